@@ -1,1 +1,22 @@
-//! Servers and faults for tests and benchmarks.
+//! Real servers and faults for Leasehold's tests and benchmarks.
+//!
+//! Everything here listens on loopback only, stops when it is dropped, and panics when it cannot do
+//! its job. It runs on threads of its own, so it works under any runtime or none.
+
+mod cluster;
+mod port;
+mod process;
+mod proxy;
+mod sentinel;
+mod server;
+mod wait;
+mod worker;
+
+pub use cluster::Cluster;
+pub use port::Port;
+pub use process::Process;
+pub use proxy::{Direction, Proxy, Scope, Trap};
+pub use sentinel::SentinelGroup;
+pub use server::{Server, ServerBuilder};
+pub use wait::{PATIENCE, eventually, eventually_async, soon};
+pub use worker::Worker;
