@@ -1,0 +1,66 @@
+# Shared by the scripts, which source it from the repository's root.
+# Downloads go to .tools/ and need no root.
+# shellcheck shell=bash
+
+tools=$PWD/.tools
+
+have() {
+    command -v "$1" >/dev/null
+}
+
+fail() {
+    echo "$0: $*" >&2
+    exit 1
+}
+
+# conda_forge DIR PACKAGE...: installs packages from conda-forge into DIR.
+conda_forge() {
+    local dir=$1 manager
+    shift
+    for manager in micromamba mamba conda; do
+        if have "$manager"; then
+            "$manager" create --yes --quiet --prefix "$dir" \
+                --override-channels --channel conda-forge "$@" >&2
+            return
+        fi
+    done
+    return 1
+}
+
+# debian_server DIR: unpacks Debian's server into DIR. Installing it would also start a service.
+debian_server() {
+    local dir=$1 package
+    local apt=(apt-get -qq -o Debug::NoLocking=1 -o APT::Sandbox::User="$(id -un)"
+        -o Dir::State::Lists="$dir/apt/lists" -o Dir::Cache="$dir/apt")
+    have apt-get &&
+        mkdir -p "$dir/bin" "$dir/apt/lists/partial" "$dir/apt/archives/partial" &&
+        "${apt[@]}" update >&2 &&
+        "${apt[@]}" install --download-only --reinstall --no-install-recommends \
+            redis-server redis-tools >&2 || return
+    for package in "$dir"/apt/archives/*.deb; do
+        dpkg-deb --extract "$package" "$dir" || return
+    done
+    rm -r "$dir/apt"
+    cat >"$dir/bin/redis-server" <<'WRAPPER'
+#!/bin/sh
+usr=$(dirname "$0")/../usr
+LD_LIBRARY_PATH=$(printf %s: "$usr"/lib/*-linux-*)$usr/lib exec "$usr/bin/redis-server" "$@"
+WRAPPER
+    chmod +x "$dir/bin/redis-server"
+}
+
+homebrew_server() {
+    have brew && brew install redis >&2
+}
+
+# Makes sure that the test kit finds a server.
+need_server() {
+    local dir=$tools/redis
+    PATH=$PATH:$dir/bin
+    if [[ -n ${LEASEHOLD_TEST_SERVER:-} ]] || have redis-server || have valkey-server; then
+        return
+    fi
+    echo "No redis-server or valkey-server on PATH: fetching one." >&2
+    debian_server "$dir" || { rm -rf "$dir" && conda_forge "$dir" redis-server; } || homebrew_server ||
+        fail "found no server through apt, conda-forge or Homebrew: put redis-server or valkey-server on PATH"
+}
