@@ -1,0 +1,113 @@
+//! Turns a call into the command that `lua/call.lua` describes.
+
+use redis::Cmd;
+
+use super::terms::millis;
+use super::{Call, Eviction, HoldId, Mode, Op, Release, Scope, Verb, script};
+
+/// How the script is named.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Source {
+    /// By its hash.
+    Cached,
+    /// In full, since the server did not know it. That can be the only sign of a restart.
+    Unknown,
+}
+
+pub(crate) fn encode(call: &Call, scope: &Scope, source: Source) -> Cmd {
+    // While a slot migrates, a call fails if it names a key that is not on the same node.
+    let lean = call.facts.sharded && call.ops.iter().all(|op| is_sole_renewal(&op.verb));
+    let evicts = call.facts.eviction != Eviction::Never;
+    let lock_keys: usize = call.ops.iter().map(|op| width(&op.verb)).sum();
+    let runs = || call.ops.chunk_by(|a, b| a.verb == b.verb);
+
+    let mut cmd = Cmd::with_capacity(10 + 3 * call.ops.len(), 200 + 128 * call.ops.len());
+    match source {
+        Source::Cached => cmd.arg("EVALSHA").arg(&*script::HASH),
+        Source::Unknown => cmd.arg("EVAL").arg(script::SOURCE),
+    };
+    cmd.arg(usize::from(!lean) + usize::from(evicts) + lock_keys);
+    if !lean {
+        cmd.arg(scope.server_key(call.slot));
+    }
+    if evicts {
+        cmd.arg(scope.ledger_key(call.slot));
+    }
+    for run in runs() {
+        for column in 0..width(&run[0].verb) {
+            for op in run {
+                cmd.arg(key(op, column));
+            }
+        }
+    }
+
+    let flags = [
+        ('s', call.facts.sharded),
+        ('p', call.facts.shard_channels),
+        ('l', lean),
+        ('e', evicts),
+        ('f', source == Source::Unknown),
+    ];
+    let flags: String = flags.iter().filter(|(_, on)| *on).map(|(flag, _)| flag).collect();
+    cmd.arg(flags).arg(&scope.prefix).arg(millis(scope.restart_grace));
+
+    let mut id = [&scope.client, ":"].concat();
+    for run in runs() {
+        cmd.arg(header(&run[0].verb, run.len()));
+        for op in run {
+            match &op.hold {
+                HoldId::None => cmd.arg(""),
+                HoldId::Whole(id) => cmd.arg(&**id),
+                HoldId::Own(serial) => {
+                    id.truncate(scope.client.len() + 1);
+                    id.push_str(itoa::Buffer::new().format(*serial));
+                    cmd.arg(&id)
+                }
+            };
+        }
+    }
+    cmd
+}
+
+fn is_sole_renewal(verb: &Verb) -> bool {
+    matches!(verb, Verb::Renew { mode: Mode::Write, .. })
+}
+
+/// How many keys an operation names.
+fn width(verb: &Verb) -> usize {
+    match verb {
+        Verb::Ping => 0,
+        verb if is_sole_renewal(verb) => 1,
+        _ => 2,
+    }
+}
+
+fn key(op: &Op, column: usize) -> &str {
+    match column {
+        0 => op.name.key(),
+        _ => op.name.side(),
+    }
+}
+
+fn header(verb: &Verb, count: usize) -> String {
+    let (word, parameters) = match verb {
+        Verb::Ping => ("ping", String::new()),
+        Verb::Acquire { terms, place, heard_release } => {
+            let heard = u8::from(*heard_release);
+            match place {
+                Some(place) => ("acquire", format!("{place} {heard} {terms}")),
+                None => ("acquire", format!("try {heard} {terms}")),
+            }
+        }
+        Verb::Refresh => ("refresh", String::new()),
+        Verb::Renew { ttl, mode: Mode::Write } => ("renew", millis(*ttl).to_string()),
+        Verb::Renew { ttl, mode } => ("share", format!("{} {}", millis(*ttl), mode.word())),
+        Verb::Release(Release::Sole) => ("release", "sole".into()),
+        Verb::Release(Release::Any { undo, bar }) => match undo {
+            Some(terms) => ("release", format!("{} 1 {terms}", millis(*bar))),
+            None => ("release", format!("{} 0 ", millis(*bar))),
+        },
+        Verb::Resize { limit } => ("resize", limit.to_string()),
+    };
+    format!("{word} {count} {} {parameters}", width(verb))
+}

@@ -1,0 +1,24 @@
+//! What is said to a server and what it answers: key names, operations, replies and the Lua.
+
+mod delivery;
+mod encode;
+mod message;
+mod names;
+mod op;
+mod reply;
+pub(crate) mod script;
+pub(crate) mod slots;
+mod terms;
+
+pub(crate) use delivery::{Event, Failure, Fate};
+pub(crate) use encode::{Source, encode};
+pub(crate) use message::Message;
+pub(crate) use names::{Name, Scope};
+pub(crate) use op::{Call, Eviction, Facts, HoldId, Op, Release, Verb};
+pub(crate) use reply::{Blocked, Obstacle, Outcome, Reply, server_error};
+pub(crate) use terms::{Mode, Terms};
+
+use std::time::Duration;
+
+/// How long a queue entry lives without a refresh: `ENTRY_MS` in `lua/call.lua`.
+pub(crate) const ENTRY_LIFE: Duration = Duration::from_secs(3);

@@ -1,0 +1,101 @@
+//! Operations, and the calls that carry them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Mode, Name, Terms};
+
+/// What a store has found out about its servers, as far as it changes what must be sent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Facts {
+    /// The keys of one call must share a slot.
+    pub(crate) sharded: bool,
+    /// Messages about a name go by `SPUBLISH`.
+    pub(crate) shard_channels: bool,
+    /// A grant counts only once the store has confirmed it, so a message alone is not enough.
+    pub(crate) replicated: bool,
+    pub(crate) eviction: Eviction,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Eviction {
+    #[default]
+    Never,
+    /// Keys with a TTL may be evicted, so holds are copied to the ledger.
+    Expiring,
+    /// Any key may be evicted, under the policy of this name.
+    Any(&'static str),
+}
+
+/// Operations that go to one server in one script call.
+#[derive(Clone, Debug)]
+pub(crate) struct Call {
+    pub(crate) ops: Vec<Op>,
+    /// The facts that this call was made for. A store that knows better refuses it as stale.
+    pub(crate) facts: Facts,
+    /// The slot of all its keys, if the server is sharded.
+    pub(crate) slot: Option<u16>,
+    /// How long a reply may take before the connection counts as broken.
+    pub(crate) timeout: Duration,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Op {
+    pub(crate) name: Name,
+    pub(crate) hold: HoldId,
+    pub(crate) verb: Verb,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum HoldId {
+    None,
+    /// The serial number of a request of this client.
+    Own(u64),
+    /// The whole id, for a hold that any client may have taken.
+    Whole(Arc<str>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Verb {
+    /// Shows that the server answers, and whether it has restarted.
+    Ping,
+    /// Asks for a hold, or confirms one that was granted under the same id.
+    Acquire {
+        terms: Terms,
+        /// Where to queue: `None` for nowhere, 0 for the end, or a place given earlier.
+        place: Option<u64>,
+        /// A foreign holder was heard to release the lock.
+        heard_release: bool,
+    },
+    /// Keeps a queue entry alive.
+    Refresh,
+    /// Makes a hold last at least `ttl` from now. Renewing a write hold as a read downgrades it.
+    Renew {
+        ttl: Duration,
+        mode: Mode,
+    },
+    Release(Release),
+    /// Sets the limit of a busy semaphore.
+    Resize {
+        limit: u32,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Release {
+    /// A write hold with no `hold_at_least`: the cheapest form.
+    Sole,
+    Any {
+        /// Withdraws the request with these terms, whether it is queued or granted.
+        undo: Option<Terms>,
+        /// How long to keep out a copy of the request that may still be on its way.
+        bar: Duration,
+    },
+}
+
+impl Verb {
+    /// Whether the reply lets a holder go on, and so must survive a failover.
+    pub(crate) fn needs_acknowledgement(&self) -> bool {
+        matches!(self, Self::Acquire { .. } | Self::Renew { .. })
+    }
+}
