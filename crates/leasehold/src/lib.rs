@@ -1,1 +1,46 @@
-//! Distributed locks on Redis and Valkey.
+//! Distributed locks on Redis and Valkey: fair, fenced, renewed, and shared with Redisson.
+//!
+//! ```no_run
+//! # async fn save(_: leasehold::FencingToken) -> std::io::Result<()> { Ok(()) }
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let client = leasehold::Client::connect("redis://127.0.0.1").await?;
+//! let invoice = client.mutex("lock:invoice:42");
+//!
+//! // The work is cancelled if the lease is lost.
+//! invoice.lock().run(|lease| async move { save(lease.token()).await }).await?;
+//!
+//! // Or hold a guard. Dropping it releases the lock in the background.
+//! let guard = invoice.lock().await?;
+//! save(guard.token()).await?;
+//! guard.release().await?;
+//! # Ok(()) }
+//! ```
+//!
+//! Start at [`Client`]. Every primitive makes a [`Request`], which yields a [`Guard`]. Whatever can
+//! be awaited works under any executor, and has `.wait()` for blocking code.
+
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
+mod client;
+mod clock;
+mod config;
+mod driver;
+mod duration;
+mod engine;
+mod error;
+mod link;
+mod pending;
+mod primitives;
+mod protocol;
+mod store;
+mod sync;
+mod telemetry;
+
+pub use client::{Client, ClientBuilder};
+pub use duration::parse_duration;
+pub use error::{Error, ErrorKind, Loss, Result};
+pub use pending::Pending;
+pub use primitives::{
+    FencingToken, Guard, Lease, Mutex, Mutexes, Owner, Request, RunError, RwLock, Semaphore,
+};

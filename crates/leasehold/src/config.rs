@@ -1,0 +1,111 @@
+//! A client's settings, from its URL and its builder. No message here repeats the URL.
+
+use std::time::Duration;
+
+use crate::duration::{SHORTEST_LEASE, bounded, parse_duration};
+use crate::error::{Error, Result};
+
+const MAX_URL: usize = 16 * 1024;
+const MAX_PREFIX: usize = 256;
+
+const SCHEME_HINT: &str = "write it like redis://HOST:PORT";
+pub(crate) const ESCAPE_HINT: &str = "percent-encode any / ? # or @ in a password";
+
+#[derive(Clone)]
+pub(crate) struct Config {
+    /// In lower case.
+    pub(crate) scheme: String,
+    /// What stands between `://` and the query. It may contain a password.
+    pub(crate) location: String,
+    pub(crate) prefix: String,
+    pub(crate) lease: Duration,
+    pub(crate) restart_grace: Duration,
+    pub(crate) allow_eviction: bool,
+    pub(crate) username: Option<String>,
+    pub(crate) password: Option<String>,
+    pub(crate) db: Option<u32>,
+}
+
+impl Config {
+    pub(crate) fn parse(url: &str) -> Result<Self> {
+        if url.len() > MAX_URL {
+            return Err(Error::invalid(format!("the URL is longer than {MAX_URL} bytes")));
+        }
+        let (scheme, rest) = url
+            .trim()
+            .split_once("://")
+            .ok_or_else(|| Error::invalid(format!("the URL has no scheme: {SCHEME_HINT}")))?;
+        if rest.contains('#') {
+            return Err(Error::invalid(format!("the URL contains a #: {ESCAPE_HINT}")));
+        }
+        let (location, query) = rest.split_once('?').unwrap_or((rest, ""));
+        let mut config = Self {
+            scheme: scheme.to_ascii_lowercase(),
+            location: location.to_owned(),
+            prefix: String::new(),
+            lease: Duration::from_secs(30),
+            restart_grace: Duration::from_secs(2),
+            allow_eviction: false,
+            username: None,
+            password: None,
+            db: None,
+        };
+        for (key, value) in url::form_urlencoded::parse(query.as_bytes()) {
+            config.set(&key.to_ascii_lowercase().replace('-', "_"), &value).map_err(|error| {
+                // What looks like a setting may be the rest of a password.
+                if query.contains('@') || config.password.is_some() {
+                    return Error::invalid(format!(
+                        "a setting in the URL is unknown or malformed: {ESCAPE_HINT}"
+                    ));
+                }
+                error.during(format_args!("the URL's setting {key:?}"))
+            })?;
+        }
+        Ok(config)
+    }
+
+    fn set(&mut self, key: &str, value: &str) -> Result<()> {
+        match key {
+            "prefix" => self.prefix = value.to_owned(),
+            "lease" => self.lease = parse_duration(value)?,
+            "restart_grace" => self.restart_grace = parse_duration(value)?,
+            "allow_eviction" => self.allow_eviction = switch(value)?,
+            "username" | "user" => self.username = Some(value.to_owned()),
+            "password" | "pass" => self.password = Some(value.to_owned()),
+            "db" => self.db = Some(number(value)?),
+            _ => {
+                return Err(Error::invalid(
+                    "it is not one of prefix, lease, restart_grace, allow_eviction, username, password and db",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        bounded("lease", self.lease, SHORTEST_LEASE)?;
+        bounded("restart_grace", self.restart_grace, Duration::ZERO)?;
+        if self.prefix.len() > MAX_PREFIX {
+            return Err(Error::invalid(format!("the prefix is longer than {MAX_PREFIX} bytes")));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn unknown_scheme(&self) -> Error {
+        let is_a_word = self.scheme.chars().all(|c| c.is_ascii_alphanumeric() || c == '+');
+        let scheme = if is_a_word { &self.scheme } else { "given" };
+        Error::invalid(format!("the scheme {scheme} is not one of Leasehold's: {SCHEME_HINT}"))
+    }
+}
+
+fn switch(value: &str) -> Result<bool> {
+    match value.trim().to_ascii_lowercase().as_str() {
+        "true" | "yes" | "on" | "1" => Ok(true),
+        "false" | "no" | "off" | "0" => Ok(false),
+        _ => Err(Error::invalid("it must be true or false")),
+    }
+}
+
+fn number(value: &str) -> Result<u32> {
+    value.trim().parse().map_err(|_| Error::invalid("it must be a whole number"))
+}

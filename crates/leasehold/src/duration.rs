@@ -1,0 +1,59 @@
+//! Durations as people write them, and the ones that a lock can use.
+
+use std::time::Duration;
+
+use crate::error::{Error, Result};
+
+/// Below this, ordinary scheduling delays would lose the lock.
+pub(crate) const SHORTEST_LEASE: Duration = Duration::from_millis(100);
+pub(crate) const LONGEST_LEASE: Duration = Duration::from_secs(90 * 24 * 3600);
+
+/// Reads a duration as URLs and the command take it: `500ms`, `10s`, `1h 30m`, or plain seconds.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// assert_eq!(leasehold::parse_duration("1m 30s")?, Duration::from_secs(90));
+/// assert_eq!(leasehold::parse_duration("0.5")?, Duration::from_millis(500));
+/// # Ok::<(), leasehold::Error>(())
+/// ```
+pub fn parse_duration(text: &str) -> Result<Duration> {
+    let text = text.trim();
+    let refuse = |why: &dyn std::fmt::Display| {
+        Error::invalid(format!("{text:?} is not a duration such as 500ms, 10s or 1h 30m: {why}"))
+    };
+    if let Ok(seconds) = text.parse() {
+        return Duration::try_from_secs_f64(seconds).map_err(|_| refuse(&"it is out of range"));
+    }
+    if text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
+        return Err(refuse(&"M could mean minutes or months, so write m or months"));
+    }
+    humantime::parse_duration(&text.to_lowercase()).map_err(|error| refuse(&error))
+}
+
+/// Refuses a duration for `setting` that is under `least` or over the longest lease.
+pub(crate) fn bounded(setting: &str, duration: Duration, least: Duration) -> Result<Duration> {
+    if (least..=LONGEST_LEASE).contains(&duration) {
+        return Ok(duration);
+    }
+    Err(Error::invalid(format!("{setting} must be from {least:?} to 90 days, and is {duration:?}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spellings_of_one_duration_agree() {
+        for text in ["90", "90.0", " 90s\n", "90S", "1m30s", "1 min 30 sec", "1.5m", "90000MS"] {
+            assert_eq!(parse_duration(text).unwrap(), Duration::from_secs(90), "{text:?}");
+        }
+    }
+
+    #[test]
+    fn nonsense_and_ambiguity_are_refused() {
+        for text in ["", "-1", "nan", "inf", "1e400", "ten", "5 parsecs", "5M", "1H 30M"] {
+            assert!(parse_duration(text).is_err(), "{text:?}");
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! Taking one name, or several.
+
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+
+use super::share::Share;
+use super::{Guard, Owner};
+use crate::engine::{Ask, Change, Limit, Wait};
+use crate::error::{Error, ErrorKind, Result};
+use crate::link::Link;
+use crate::protocol::Name;
+
+pub(super) async fn acquire(
+    link: &Arc<Link>,
+    first: &Name,
+    rest: &[Name],
+    ask: Ask,
+    owner: Option<&Owner>,
+) -> Result<Guard> {
+    loop {
+        let shares = match rest {
+            [] => vec![take(link, first, &ask, owner).await?],
+            _ => Box::pin(take_all(link, first, rest, &ask, owner)).await?,
+        };
+        // A grant can end before its task runs, or while it waits for another name.
+        let lost = shares.iter().find_map(|share| Some((share, share.ticket.remaining().err()?)));
+        match lost {
+            None => return Ok(Guard::new(shares)),
+            Some((share, loss)) if share.is_reentry() => {
+                return Err(Error::lost(share.ticket.name().as_str(), loss));
+            }
+            Some(_) => {}
+        }
+    }
+}
+
+async fn take(link: &Arc<Link>, name: &Name, ask: &Ask, owner: Option<&Owner>) -> Result<Share> {
+    loop {
+        let mut share = Share::new(link, name, ask, owner)?;
+        if !share.has_joined() {
+            share.token = share.ticket.granted().await?;
+            return Ok(share);
+        }
+        // If the owner's earlier request fails, this one may still have time to make its own.
+        if let Ok(token) = Box::pin(follow(link, &share, ask.wait)).await? {
+            share.token = token;
+            return Ok(share);
+        }
+    }
+}
+
+/// Waits, on its own terms, for the request that `share` has joined.
+async fn follow(link: &Link, share: &Share, wait: Wait) -> Result<Result<u64>> {
+    let ticket = &share.ticket;
+    let decided = async {
+        ticket.answered().await;
+        if wait.queues { Some(ticket.granted().await) } else { ticket.grant() }
+    };
+    let deadline = if wait.queues {
+        wait.deadline
+    } else {
+        wait.deadline.min(link.clock.now() + wait.patience)
+    };
+    let decision = link.before(deadline, decided).await.flatten().or_else(|| ticket.grant());
+    decision.ok_or_else(|| {
+        let (kind, why) = match ticket.is_queued() {
+            true => (ErrorKind::Busy, "it has another holder"),
+            false => (ErrorKind::Unreachable, "the server has not answered"),
+        };
+        Error::new(kind, format!("cannot lock {:?}: {why}", ticket.name()))
+    })
+}
+
+/// Waits only for a name that sorts after all that it holds.
+async fn take_all(
+    link: &Arc<Link>,
+    first: &Name,
+    rest: &[Name],
+    ask: &Ask,
+    owner: Option<&Owner>,
+) -> Result<Vec<Share>> {
+    // A fixed lease or `max_hold` counts from when the last name is granted.
+    let unlimited = Ask { limit: Limit::default(), ..ask.clone() };
+    let hasty = Ask { wait: Wait { queues: false, ..ask.wait }, ..unlimited.clone() };
+    let mut shares = vec![take(link, first, &unlimited, owner).await?];
+
+    // Usually the others are free, and cost one round trip together.
+    for attempt in join_all(rest.iter().map(|name| take(link, name, &hasty, owner))).await {
+        match attempt {
+            Ok(share) => shares.push(share),
+            Err(error) if error.kind() == ErrorKind::Busy && ask.wait.queues => break,
+            Err(error) => return Err(error),
+        }
+    }
+    for name in &rest[shares.len() - 1..] {
+        shares.push(take(link, name, &unlimited, owner).await?);
+    }
+    if ask.limit != Limit::default() {
+        for share in shares.iter().filter(|share| !share.has_joined()) {
+            share.confirm(Change::Limit(ask.limit));
+        }
+    }
+    Ok(shares)
+}

@@ -1,0 +1,67 @@
+//! Opening connections to one address.
+
+use redis::aio::{MultiplexedConnection, PubSub};
+use redis::io::tcp::TcpSettings;
+use redis::{AsyncConnectionConfig, IntoConnectionInfo};
+
+use super::failure;
+use crate::config::{Config, ESCAPE_HINT};
+use crate::error::{Error, Result};
+use crate::protocol::Failure;
+
+#[derive(Clone)]
+pub(super) struct Dialer {
+    client: redis::Client,
+}
+
+impl Dialer {
+    pub(super) fn new(config: &Config) -> Result<Self> {
+        let malformed = |why: &dyn std::fmt::Display| {
+            let hint = if config.location.contains('@') {
+                format!(" ({ESCAPE_HINT})")
+            } else {
+                String::new()
+            };
+            Error::invalid(format!("the URL is malformed: {why}{hint}"))
+        };
+        let url = url::Url::parse(&format!("{}://{}", config.scheme, config.location))
+            .map_err(|why| malformed(&why))?;
+        let info = url.into_connection_info().map_err(|why| malformed(&why))?;
+
+        // Naming the library would cost each connection a round trip.
+        let mut settings = info.redis_settings().clone().set_skip_set_lib_name();
+        if let Some(username) = &config.username {
+            settings = settings.set_username(username);
+        }
+        if let Some(password) = &config.password {
+            settings = settings.set_password(password);
+        }
+        if let Some(db) = config.db {
+            settings = settings.set_db(db.into());
+        }
+        let info = info
+            .set_redis_settings(settings)
+            .set_tcp_settings(TcpSettings::default().set_nodelay(true));
+        Ok(Self { client: redis::Client::open(info).map_err(|why| malformed(&why))? })
+    }
+
+    /// The address, for messages.
+    pub(super) fn address(&self) -> String {
+        self.client.get_connection_info().addr().to_string()
+    }
+
+    /// The caller bounds this and every reply.
+    pub(super) async fn commands(&self) -> Result<MultiplexedConnection, Failure> {
+        let unbounded =
+            AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
+        let connection = self.client.get_multiplexed_async_connection_with_config(&unbounded).await;
+        connection.map_err(|error| failure::of_dialing(&error, &self.address()))
+    }
+
+    pub(super) async fn messages(&self) -> Result<PubSub, Failure> {
+        self.client
+            .get_async_pubsub()
+            .await
+            .map_err(|error| failure::of_dialing(&error, &self.address()))
+    }
+}

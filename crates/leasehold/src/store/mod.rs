@@ -1,0 +1,53 @@
+//! Where scripts run and messages come from.
+
+mod connection;
+mod dial;
+mod failure;
+mod probe;
+mod script;
+mod server;
+mod subscriber;
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+
+use crate::config::Config;
+use crate::error::Result;
+use crate::protocol::{Call, Event, Failure, Reply, Scope};
+
+/// Both methods are called on the driver's thread, inside its runtime.
+pub(crate) trait Store: Send + Sync {
+    /// Sends a call once, and returns within its timeout. The engine does the resending.
+    fn run<'a>(&'a self, call: &'a Call) -> BoxFuture<'a, Result<Reply, Failure>>;
+
+    /// Starts or stops listening. Each start is confirmed by [`Event::Listening`], if it works.
+    fn listen(&self, channel: String, on: bool);
+}
+
+/// Does no I/O.
+pub(crate) fn open(config: &Config, scope: Arc<Scope>, events: Events) -> Result<Arc<dyn Store>> {
+    match config.scheme.as_str() {
+        "redis" | "rediss" | "valkey" | "valkeys" | "unix" | "redis+unix" | "valkey+unix" => {
+            Ok(Arc::new(server::Server::new(dial::Dialer::new(config)?, scope, events)))
+        }
+        _ => Err(config.unknown_scheme()),
+    }
+}
+
+/// How a store reports to the engine.
+#[derive(Clone)]
+pub(crate) struct Events(UnboundedSender<Event>);
+
+impl Events {
+    pub(crate) fn channel() -> (Self, UnboundedReceiver<Event>) {
+        let (sender, receiver) = unbounded_channel();
+        (Self(sender), receiver)
+    }
+
+    fn send(&self, event: Event) {
+        // The engine may have finished.
+        let _ = self.0.send(event);
+    }
+}
