@@ -12,28 +12,18 @@ const STEP: f64 = 24.0;
 
 pub(crate) fn svg(outcome: &Outcome) -> String {
     let metric = outcome.columns[0];
-    let mut bars: Vec<_> = outcome
-        .lines
-        .iter()
-        .map(|l| (l, l.figures.get(&metric)))
-        .collect();
+    let mut bars: Vec<_> = outcome.lines.iter().map(|l| (l, l.figures.get(&metric))).collect();
     let sign = if metric.more_is_better() { -1.0 } else { 1.0 };
     let rank = |value: Option<f64>| value.map_or(f64::INFINITY, |value| sign * value);
     bars.sort_by(|(a, _), (b, _)| rank(a.value(metric)).total_cmp(&rank(b.value(metric))));
     let figures = bars.iter().filter_map(|(_, figure)| *figure);
-    let ends = figures
-        .map(|figure| figure.max.max(figure.value))
-        .filter(|end| end.is_finite());
+    let ends = figures.map(|figure| figure.max.max(figure.value)).filter(|end| end.is_finite());
     let largest = ends.fold(f64::MIN_POSITIVE, f64::max);
     let x = |value: f64| LEFT + LONGEST_BAR * (value / largest).clamp(0.0, 1.0);
 
     let height = TOP + STEP * bars.len() as f64 + 4.0;
     let (title, unit, rounds) = (escape(outcome.title), metric.title(), outcome.rounds);
-    let better = if metric.more_is_better() {
-        "more"
-    } else {
-        "less"
-    };
+    let better = if metric.more_is_better() { "more" } else { "less" };
     let runs = match rounds {
         1 => "one round".into(),
         _ => format!("median and range of {rounds} rounds"),

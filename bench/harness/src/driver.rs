@@ -42,12 +42,7 @@ impl Program {
             Self::Flock => &["flock"],
             Self::Peers => &["target/release/bench-peers"],
             Self::Go => &["target/release/bench-go"],
-            Self::Java => &[
-                "java",
-                "-cp",
-                "target/bench-java:target/bench-java/*",
-                "Driver",
-            ],
+            Self::Java => &["java", "-cp", "target/bench-java:target/bench-java/*", "Driver"],
         };
         let mut command = Command::new(words[0]);
         command.args(&words[1..]);
@@ -69,21 +64,13 @@ pub(crate) struct Driver {
 impl Driver {
     pub(crate) fn spawn(program: Program) -> Result<Self> {
         let mut command = program.command();
-        let mut child = command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()?;
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let mut output = BufReader::new(child.stdout.take().context("no output")?);
         let (sender, replies) = mpsc::channel();
         thread::spawn(
             move || while sender.send(read_reply(&mut output)).is_ok() && !ended(&mut output) {},
         );
-        Ok(Self {
-            child,
-            replies,
-            program,
-            busy: false,
-        })
+        Ok(Self { child, replies, program, busy: false })
     }
 
     pub(crate) fn pid(&self) -> u32 {
@@ -97,9 +84,7 @@ impl Driver {
     }
 
     pub(crate) fn receive(&mut self, job: &Job) -> Result<Reply> {
-        let reply = self
-            .replies
-            .recv_timeout(duration(job.window + job.grace + PATIENCE));
+        let reply = self.replies.recv_timeout(duration(job.window + job.grace + PATIENCE));
         let reply = reply.map_err(|error| match error {
             RecvTimeoutError::Timeout => anyhow!("the driver hung"),
             RecvTimeoutError::Disconnected => anyhow!("the driver ended"),
@@ -109,10 +94,7 @@ impl Driver {
     }
 
     pub(crate) fn ask(&mut self, verb: Verb, job: &Job) -> Result<Facts> {
-        self.send(&Job {
-            verb,
-            ..job.clone()
-        })?;
+        self.send(&Job { verb, ..job.clone() })?;
         Ok(self.receive(job)?.1)
     }
 }

@@ -21,19 +21,14 @@ pub(crate) fn analyse(job: &Job, history: &History) -> Sample {
     let end = cycles().map(|cycle| cycle.freed).max();
     // A request that was never served has waited at least until the last one that was.
     let gave_up = end.unwrap_or(0).max(job.window);
-    let unserved_waits = stranded
-        .iter()
-        .map(|(_, c)| milliseconds(gave_up - c.asked));
+    let unserved_waits = stranded.iter().map(|(_, c)| milliseconds(gave_up - c.asked));
 
     let mut sample = Sample::from([
         (Rate, in_window as f64 * 1e9 / job.window as f64),
         (Served, served.len() as f64),
         (Stranded, stranded.len() as f64),
         (Overlaps, overlaps(job, &served) as f64),
-        (
-            Starved,
-            overtaken(&served, (job.window / 2).max(250 * MILLISECOND)) as f64,
-        ),
+        (Starved, overtaken(&served, (job.window / 2).max(250 * MILLISECOND)) as f64),
     ]);
     sample.extend(median(waits().collect()).map(|wait| (MedianWait, wait)));
     let longest = waits().chain(unserved_waits).reduce(f64::max);
@@ -43,10 +38,7 @@ pub(crate) fn analyse(job: &Job, history: &History) -> Sample {
         let processes = || 0..job.processes as usize;
         let grants = |process| served.iter().filter(|(by, _)| *by == process).count();
         let fewest = processes().map(grants).min().unwrap_or(0);
-        sample.insert(
-            SmallestShare,
-            100.0 * fewest as f64 / served.len().max(1) as f64,
-        );
+        sample.insert(SmallestShare, 100.0 * fewest as f64 / served.len().max(1) as f64);
         sample.insert(OutOfOrder, overtaken(&served, ARRIVAL_MARGIN) as f64);
         let slowest = processes().filter_map(|to| hand_over(&served, to));
         sample.extend(slowest.reduce(f64::max).map(|time| (HandOver, time)));
@@ -66,9 +58,7 @@ fn overlaps(job: &Job, served: &History) -> usize {
         for (_, cycle) in grants {
             holders.retain(|holder| holder.freed > cycle.granted);
             let full = job.kind == Kind::Permit && holders.len() >= job.limit as usize;
-            let conflict = holders
-                .iter()
-                .any(|holder| !(holder.shared && cycle.shared));
+            let conflict = holders.iter().any(|holder| !(holder.shared && cycle.shared));
             count += usize::from(full || conflict);
             holders.push(cycle);
         }
@@ -115,16 +105,7 @@ mod tests {
         };
         let history = cycles.iter().map(|&(process, shared, times)| {
             let [asked, granted, freed] = times.map(|time| time * MILLISECOND);
-            (
-                process,
-                Cycle {
-                    name: 0,
-                    shared,
-                    asked,
-                    granted,
-                    freed,
-                },
-            )
+            (process, Cycle { name: 0, shared, asked, granted, freed })
         });
         analyse(&job, &history.collect())
     }
@@ -134,10 +115,7 @@ mod tests {
         let three = |shared: [bool; 3]| shared.map(|shared| (0, shared, [0, 1, 5]));
         assert_eq!(analysed(Kind::Mutex, &three([false; 3]))[&Overlaps], 2.0);
         assert_eq!(analysed(Kind::Read, &three([true; 3]))[&Overlaps], 0.0);
-        assert_eq!(
-            analysed(Kind::Read, &three([true, true, false]))[&Overlaps],
-            1.0
-        );
+        assert_eq!(analysed(Kind::Read, &three([true, true, false]))[&Overlaps], 1.0);
         assert_eq!(analysed(Kind::Permit, &three([true; 3]))[&Overlaps], 1.0);
     }
 
@@ -153,18 +131,7 @@ mod tests {
                 (1, false, [20, -1, -1]),
             ],
         );
-        let figures = [
-            Rate,
-            Overlaps,
-            OutOfOrder,
-            Starved,
-            Stranded,
-            LongestWait,
-            HandOver,
-        ];
-        assert_eq!(
-            figures.map(|metric| sample[&metric]),
-            [4.0, 0.0, 2.0, 1.0, 1.0, 980.0, 3.0]
-        );
+        let figures = [Rate, Overlaps, OutOfOrder, Starved, Stranded, LongestWait, HandOver];
+        assert_eq!(figures.map(|metric| sample[&metric]), [4.0, 0.0, 2.0, 1.0, 1.0, 980.0, 3.0]);
     }
 }

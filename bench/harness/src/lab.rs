@@ -22,18 +22,12 @@ pub(crate) struct Lab {
 
 impl Lab {
     pub(crate) fn new(jvm_warm_up: i64) -> Self {
-        Self {
-            jvm_warm_up,
-            ..Self::default()
-        }
+        Self { jvm_warm_up, ..Self::default() }
     }
 
     pub(crate) fn store(&self, place: Place) -> Rc<Store> {
         let mut stores = self.stores.borrow_mut();
-        stores
-            .entry(place)
-            .or_insert_with(|| Store::start(place).into())
-            .clone()
+        stores.entry(place).or_insert_with(|| Store::start(place).into()).clone()
     }
 
     /// Stops the stores that only one row uses.
@@ -46,19 +40,12 @@ impl Lab {
     pub(crate) fn team(&self, contender: &Contender, url: &str) -> Result<Team<'_>> {
         let mut job = contender.job.clone();
         (job.url, job.cluster) = (url.to_owned(), contender.place == Place::Cluster);
-        let mut team = Team {
-            lab: self,
-            drivers: Vec::new(),
-            job,
-        };
+        let mut team = Team { lab: self, drivers: Vec::new(), job };
         team.rename();
         for left in (0..team.job.processes).rev() {
             let is_java = contender.program == Program::Java || contender.beside_java && left == 0;
-            let driver = if is_java {
-                self.jvm(team.job.names)
-            } else {
-                Driver::spawn(contender.program)
-            };
+            let driver =
+                if is_java { self.jvm(team.job.names) } else { Driver::spawn(contender.program) };
             team.drivers.push(driver?);
         }
         for driver in &mut team.drivers {
@@ -114,17 +101,10 @@ impl Team<'_> {
 
     /// Sets every process cycling from the same instant, which is just ahead.
     pub(crate) fn start(&mut self) -> Result<()> {
-        let per_task = if self.job.style == Style::Threads {
-            300_000
-        } else {
-            5_000
-        };
+        let per_task = if self.job.style == Style::Threads { 300_000 } else { 5_000 };
         self.job.start = now() + 30 * MILLISECOND + self.job.processes * self.job.tasks * per_task;
         for (process, driver) in (0..).zip(&mut self.drivers) {
-            driver.send(&Job {
-                process,
-                ..self.job.clone()
-            })?;
+            driver.send(&Job { process, ..self.job.clone() })?;
         }
         Ok(())
     }

@@ -36,13 +36,7 @@ fn main() -> Result<()> {
     let rows = options.select(rows::all())?;
     if options.list {
         for row in &rows {
-            println!(
-                "{:22}{}\n{:22}{}",
-                row.name,
-                row.title,
-                "",
-                row.labels.join(" ")
-            );
+            println!("{:22}{}\n{:22}{}", row.name, row.title, "", row.labels.join(" "));
         }
         return Ok(());
     }
@@ -60,11 +54,7 @@ fn main() -> Result<()> {
         let outcome = run(&lab, row, |step| {
             let seconds = start.elapsed().as_secs();
             let clock = format!("{}:{:02}", seconds / 60, seconds % 60);
-            progress(&format!(
-                "[{number}/{} {clock}] {} {step}",
-                rows.len(),
-                row.name
-            ));
+            progress(&format!("[{number}/{} {clock}] {} {step}", rows.len(), row.name));
         });
         if stderr().is_terminal() {
             progress("");
@@ -77,14 +67,8 @@ fn main() -> Result<()> {
     if rows.len() > 1 {
         print!("## Targets\n\n{}", report::targets(&outcomes));
     }
-    eprintln!(
-        "{} s. Results are in {}.",
-        start.elapsed().as_secs(),
-        options.out.display()
-    );
-    let broken = outcomes
-        .iter()
-        .filter(|outcome| outcome.lines.iter().any(Line::is_broken));
+    eprintln!("{} s. Results are in {}.", start.elapsed().as_secs(), options.out.display());
+    let broken = outcomes.iter().filter(|outcome| outcome.lines.iter().any(Line::is_broken));
     let broken: Vec<_> = broken.map(|outcome| outcome.name).collect();
     ensure!(broken.is_empty(), "faults in {}", broken.join(", "));
     Ok(())
@@ -98,19 +82,12 @@ fn run(lab: &Lab, row: &Row, announce: impl Fn(&str)) -> Outcome {
         lab.first_round.set(round == 0);
         for turn in 0..count {
             let (contender, samples) = &mut results[(round + turn) % count];
-            announce(&format!(
-                "round {}/{}: {}",
-                round + 1,
-                row.rounds,
-                contender.label
-            ));
+            announce(&format!("round {}/{}: {}", round + 1, row.rounds, contender.label));
             samples.push((row.method)(lab, contender));
         }
     }
     lab.end_row();
-    let lines = results
-        .into_iter()
-        .map(|(contender, samples)| Line::new(contender.label, samples));
+    let lines = results.into_iter().map(|(contender, samples)| Line::new(contender.label, samples));
     Outcome::new(row, lines.collect())
 }
 
@@ -124,26 +101,15 @@ fn progress(text: &str) {
 
 fn describe_machine(lab: &Lab) -> Result<String> {
     let cpus = fs::read_to_string("/proc/cpuinfo").context("the benchmark needs Linux")?;
-    let model = cpus
-        .lines()
-        .find_map(|line| line.strip_prefix("model name")?.split_once(": "));
+    let model = cpus.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
     let model = model.map_or(std::env::consts::ARCH, |(_, model)| model);
     let server = &lab.store(Place::Loopback).servers[0];
-    let version = |name| {
-        Some(format!(
-            "{name} {}",
-            server.info(&format!("{name}_version"))?
-        ))
-    };
-    let version = version("valkey")
-        .or_else(|| version("redis"))
-        .unwrap_or_default();
+    let version = |name| Some(format!("{name} {}", server.info(&format!("{name}_version"))?));
+    let version = version("valkey").or_else(|| version("redis")).unwrap_or_default();
     let load = fs::read_to_string("/proc/loadavg")?;
     let load = load.split(' ').next().unwrap_or_default();
     let cores = std::thread::available_parallelism()?;
-    Ok(format!(
-        "{cores} cores of {model}, {version}, load average {load} at the start."
-    ))
+    Ok(format!("{cores} cores of {model}, {version}, load average {load} at the start."))
 }
 
 fn save(dir: &Path, machine: &str, outcomes: &[Outcome]) -> Result<()> {

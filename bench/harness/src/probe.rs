@@ -28,19 +28,14 @@ pub(crate) fn status(pid: u32, field: &str) -> Result<f64> {
     let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
     let mut words = status.split_whitespace();
     words.find(|word| word.strip_suffix(':') == Some(field));
-    Ok(words
-        .next()
-        .with_context(|| format!("no {field} in /proc"))?
-        .parse()?)
+    Ok(words.next().with_context(|| format!("no {field} in /proc"))?.parse()?)
 }
 
 pub(crate) fn cpu_seconds(pid: u32) -> Result<f64> {
     let stat = fs::read_to_string(format!("/proc/{pid}/stat"))?;
     let (_, fields) = stat.rsplit_once(')').context("cannot read /proc")?;
     let user_and_system = fields.split_whitespace().skip(11).take(2);
-    let ticks: f64 = user_and_system
-        .map(str::parse::<f64>)
-        .sum::<Result<_, _>>()?;
+    let ticks: f64 = user_and_system.map(str::parse::<f64>).sum::<Result<_, _>>()?;
     Ok(ticks / rustix::param::clock_ticks_per_second() as f64)
 }
 
@@ -56,13 +51,8 @@ impl Info {
     }
 
     pub(crate) fn number(&self, field: &str) -> Result<f64> {
-        let value = self
-            .0
-            .lines()
-            .find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
-        Ok(value
-            .with_context(|| format!("no {field} in INFO"))?
-            .parse()?)
+        let value = self.0.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
+        Ok(value.with_context(|| format!("no {field} in INFO"))?.parse()?)
     }
 
     pub(crate) fn cpu_seconds(&self) -> Result<f64> {
@@ -79,8 +69,7 @@ impl Info {
 
     fn latencies(&self, command: &str, percentile: &str) -> impl Iterator<Item = f64> {
         let commands = self.0.lines().filter_map(move |line| {
-            line.strip_prefix("latency_percentiles_usec_")?
-                .strip_prefix(command)
+            line.strip_prefix("latency_percentiles_usec_")?.strip_prefix(command)
         });
         let fields = commands.flat_map(|line| line.split([':', ',']));
         fields.filter_map(move |field| field.strip_prefix(percentile)?.parse().ok())

@@ -33,11 +33,7 @@ impl Line {
         }
         let summarise = |(metric, values)| Some((metric, Metric::summarise(metric, values)?));
         let figures = values.into_iter().filter_map(summarise).collect();
-        Self {
-            label,
-            figures,
-            failures,
-        }
+        Self { label, figures, failures }
     }
 
     pub(crate) fn value(&self, metric: Metric) -> Option<f64> {
@@ -61,18 +57,13 @@ impl Line {
     pub(crate) fn notes(&self) -> String {
         let note = |fault: Metric| Some(format!("{} {}", show(self.count(fault)?), fault.title()));
         let faults = Metric::FAULTS.into_iter().filter_map(note);
-        faults
-            .chain(self.failures.iter().cloned())
-            .collect::<Vec<_>>()
-            .join(", ")
+        faults.chain(self.failures.iter().cloned()).collect::<Vec<_>>().join(", ")
     }
 
     fn cell(&self, metric: Metric, with_spread: bool) -> String {
         match self.figures.get(&metric) {
             None => "-".into(),
-            Some(Figure {
-                value, min, max, ..
-            }) if with_spread && min < max => {
+            Some(Figure { value, min, max, .. }) if with_spread && min < max => {
                 format!("{} ({} to {})", show(*value), show(*min), show(*max))
             }
             Some(figure) => show(figure.value),
@@ -99,39 +90,19 @@ impl Outcome {
             rounds: row.rounds,
             seconds: row.job.window as f64 / 1e9,
             columns: row.columns.clone(),
-            verdicts: row
-                .targets
-                .iter()
-                .map(|target| target.judge(&lines))
-                .collect(),
+            verdicts: row.targets.iter().map(|target| target.judge(&lines)).collect(),
             lines,
         }
     }
 
     pub(crate) fn markdown(&self) -> String {
         let titles = self.columns.iter().map(|metric| metric.title());
-        let header: Vec<_> = ["contender"]
-            .into_iter()
-            .chain(titles)
-            .chain(["notes"])
-            .collect();
+        let header: Vec<_> = ["contender"].into_iter().chain(titles).chain(["notes"]).collect();
         let lines = self.lines.iter().map(|line| {
-            let cells = self
-                .columns
-                .iter()
-                .map(|&m| line.cell(m, m == self.columns[0]));
-            [line.label.into()]
-                .into_iter()
-                .chain(cells)
-                .chain([line.notes()])
-                .collect()
+            let cells = self.columns.iter().map(|&m| line.cell(m, m == self.columns[0]));
+            [line.label.into()].into_iter().chain(cells).chain([line.notes()]).collect()
         });
-        let mut text = format!(
-            "## {}\n\n{}.\n\n{}",
-            self.name,
-            self.title,
-            table(&header, lines)
-        );
+        let mut text = format!("## {}\n\n{}.\n\n{}", self.name, self.title, table(&header, lines));
         if !self.verdicts.is_empty() {
             text += &targets(std::slice::from_ref(self));
         }
@@ -147,13 +118,7 @@ pub(crate) fn targets(outcomes: &[Outcome]) -> String {
                 Some(false) => "MISSED",
                 None => "not judged",
             };
-            let cells = [
-                outcome.name,
-                verdict.target,
-                &verdict.needs,
-                &verdict.measured,
-                met,
-            ];
+            let cells = [outcome.name, verdict.target, &verdict.needs, &verdict.measured, met];
             cells.map(String::from).into()
         })
     });
@@ -168,10 +133,7 @@ fn table(header: &[&str], lines: impl Iterator<Item = Vec<String>>) -> String {
     let widths: Vec<_> = (0..header.len()).filter_map(width).collect();
     lines.insert(1, widths.iter().map(|&width| "-".repeat(width)).collect());
     let render = |line: &Vec<String>| {
-        let cells = line
-            .iter()
-            .zip(&widths)
-            .map(|(cell, &width)| format!("| {cell:width$} "));
+        let cells = line.iter().zip(&widths).map(|(cell, &width)| format!("| {cell:width$} "));
         cells.collect::<String>() + "|\n"
     };
     lines.iter().map(render).collect::<String>() + "\n"

@@ -122,11 +122,7 @@ impl Contender {
                 "sentinel" => place = Place::Sentinel,
                 "cluster" => place = Place::Cluster,
                 "stopped" => place = Place::QuorumLessOne,
-                tasks => {
-                    job.tasks = tasks
-                        .parse()
-                        .expect("a known variant, or a number of tasks")
-                }
+                tasks => job.tasks = tasks.parse().expect("a known variant, or a number of tasks"),
             }
         }
         let program = match library {
@@ -137,13 +133,7 @@ impl Contender {
             "rueidislock" | "redsync" => Program::Go,
             _ => Program::Peers,
         };
-        Self {
-            label,
-            program,
-            beside_java,
-            place,
-            job,
-        }
+        Self { label, program, beside_java, place, job }
     }
 }
 

@@ -38,10 +38,7 @@ pub(crate) struct Options {
 
 fn seconds(text: &str) -> Result<f64> {
     let seconds = text.parse()?;
-    ensure!(
-        (0.01..=600.0).contains(&seconds),
-        "expected 0.01 to 600 seconds"
-    );
+    ensure!((0.01..=600.0).contains(&seconds), "expected 0.01 to 600 seconds");
     Ok(seconds)
 }
 
@@ -56,35 +53,26 @@ impl Options {
             ensure!(known, "no row is called {pattern}: see --list");
         }
         for pattern in self.only.iter().chain(&self.skip) {
-            let known = all
-                .iter()
-                .flat_map(|row| &row.labels)
-                .any(|l| matches(pattern, l));
+            let known = all.iter().flat_map(|row| &row.labels).any(|l| matches(pattern, l));
             ensure!(known, "no contender is called {pattern}: see --list");
         }
         let any = |patterns: &[String], name| patterns.iter().any(|p| matches(p, name));
         let chosen = |patterns: &[String], name| patterns.is_empty() || any(patterns, name);
         let mut rows = Vec::new();
         for mut row in all.into_iter().filter(|row| chosen(&self.rows, row.name)) {
-            row.labels
-                .retain(|label| chosen(&self.only, label) && !any(&self.skip, label));
+            row.labels.retain(|label| chosen(&self.only, label) && !any(&self.skip, label));
             let rounds = self.rounds.map_or(row.rounds, NonZeroUsize::get);
             let seconds = self.seconds.unwrap_or(row.job.window as f64 / 1e9);
             if !row.labels.is_empty() {
                 rows.push(row.runs(rounds, seconds));
             }
         }
-        ensure!(
-            !rows.is_empty(),
-            "none of those contenders is in those rows: see --list"
-        );
+        ensure!(!rows.is_empty(), "none of those contenders is in those rows: see --list");
         Ok(rows)
     }
 }
 
 /// A star at the end of a pattern stands for anything.
 fn matches(pattern: &str, name: &str) -> bool {
-    pattern
-        .strip_suffix('*')
-        .map_or(pattern == name, |start| name.starts_with(start))
+    pattern.strip_suffix('*').map_or(pattern == name, |start| name.starts_with(start))
 }

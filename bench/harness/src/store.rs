@@ -56,10 +56,7 @@ impl Store {
             }
             Place::Sentinel => {
                 let group = SentinelGroup::start(1);
-                (
-                    group.url(),
-                    group.servers.into_iter().chain(group.sentinels).collect(),
-                )
+                (group.url(), group.servers.into_iter().chain(group.sentinels).collect())
             }
             Place::Cluster => {
                 let cluster = Cluster::start(0);
@@ -68,15 +65,10 @@ impl Store {
             Place::Quorum | Place::QuorumLessOne => {
                 let members = [server(), server(), server()];
                 let hosts = members.each_ref().map(|member| member.addr().to_string());
-                (
-                    format!("redis+quorum://{}", hosts.join(",")),
-                    members.into(),
-                )
+                (format!("redis+quorum://{}", hosts.join(",")), members.into())
             }
             Place::File => {
-                let dir = store
-                    ._dir
-                    .insert(TempDir::new().expect("cannot make a directory"));
+                let dir = store._dir.insert(TempDir::new().expect("cannot make a directory"));
                 (format!("file://{}", dir.path().display()), Vec::new())
             }
             Place::Memory => ("memory://".into(), Vec::new()),

@@ -33,13 +33,7 @@ pub(crate) struct Verdict {
 
 impl Target {
     pub(crate) fn new(text: &'static str, metric: Metric, bound: Bound) -> Self {
-        Self {
-            text,
-            metric,
-            subjects: "leasehold",
-            rivals: None,
-            bound,
-        }
+        Self { text, metric, subjects: "leasehold", rivals: None, bound }
     }
 
     pub(crate) fn of(self, subjects: &'static str) -> Self {
@@ -57,12 +51,7 @@ impl Target {
     }
 
     pub(crate) fn judge(&self, lines: &[Line]) -> Verdict {
-        let figure = |label| {
-            lines
-                .iter()
-                .find(|line| line.label == label)?
-                .value(self.metric)
-        };
+        let figure = |label| lines.iter().find(|line| line.label == label)?.value(self.metric);
         let ranked = |labels: &'static str| {
             let mut figures: Vec<f64> = labels.split(' ').filter_map(figure).collect();
             figures.sort_by(f64::total_cmp);
@@ -87,9 +76,7 @@ impl Target {
             target: self.text,
             needs: format!("{sign} {bound}{unit}"),
             measured: value.map_or("-".into(), |value| show(value) + unit),
-            met: value
-                .filter(|_| complete)
-                .map(|value| holds(&value, &bound)),
+            met: value.filter(|_| complete).map(|value| holds(&value, &bound)),
         }
     }
 }
@@ -105,15 +92,10 @@ mod tests {
             let sample = |n| Ok(Sample::from([(Metric::Rate, n), (Metric::LongestWait, n)]));
             Line::new(label, rounds.map(sample).into())
         };
-        let lines = [
-            line("leasehold", [900.0, 30.0, 1.0]),
-            line("a", [10.0; 3]),
-            line("b", [20.0; 3]),
-        ];
+        let lines =
+            [line("leasehold", [900.0, 30.0, 1.0]), line("a", [10.0; 3]), line("b", [20.0; 3])];
         let judge = |metric, rivals| {
-            let verdict = Target::new("", metric, Bound::AtLeast(2.0))
-                .over(rivals)
-                .judge(&lines);
+            let verdict = Target::new("", metric, Bound::AtLeast(2.0)).over(rivals).judge(&lines);
             (verdict.measured, verdict.met)
         };
         assert_eq!(judge(Metric::Rate, "a b"), ("1.500x".into(), Some(false)));

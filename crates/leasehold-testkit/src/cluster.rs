@@ -24,9 +24,8 @@ impl Cluster {
             .args(["--cluster-enabled", "yes", "--cluster-node-timeout", "2000"])
             // A replica is left out of `CLUSTER SLOTS` until something has been replicated.
             .args(["--repl-ping-replica-period", "1"]);
-        let nodes = (0..PRIMARIES * (1 + replicas_per_primary))
-            .map(|_| settings.clone().start())
-            .collect();
+        let nodes =
+            (0..PRIMARIES * (1 + replicas_per_primary)).map(|_| settings.clone().start()).collect();
         let cluster = Self { nodes };
         cluster.assign_slots();
         cluster.introduce_nodes();
@@ -79,8 +78,7 @@ impl Cluster {
     pub fn wait_until_ok(&self) {
         for node in self.running() {
             eventually("the cluster serves every slot", || {
-                node.query::<String>(&["CLUSTER", "INFO"])
-                    .contains("cluster_state:ok")
+                node.query::<String>(&["CLUSTER", "INFO"]).contains("cluster_state:ok")
             });
         }
     }

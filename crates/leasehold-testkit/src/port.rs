@@ -27,10 +27,8 @@ impl Port {
 
     fn try_reserve(number: u16) -> Option<Self> {
         let _reservation = UdpSocket::bind(loopback(number)).ok()?;
-        (is_free(number) && is_free(number + CLUSTER_BUS_OFFSET)).then_some(Self {
-            number,
-            _reservation,
-        })
+        (is_free(number) && is_free(number + CLUSTER_BUS_OFFSET))
+            .then_some(Self { number, _reservation })
     }
 
     /// The port's number.

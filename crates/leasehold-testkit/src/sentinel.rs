@@ -38,9 +38,8 @@ impl SentinelGroup {
              sentinel failover-timeout {service} 3000\n\
              {sentinel_config}\n"
         );
-        let sentinels = (0..SENTINELS)
-            .map(|_| Server::builder().sentinel(&config).start())
-            .collect();
+        let sentinels =
+            (0..SENTINELS).map(|_| Server::builder().sentinel(&config).start()).collect();
         let group = Self { sentinels, servers };
         for sentinel in &group.sentinels {
             eventually("the sentinels know the whole group", || {
@@ -53,11 +52,8 @@ impl SentinelGroup {
 
     /// `redis+sentinel://HOST:PORT,HOST:PORT,HOST:PORT/SERVICE`.
     pub fn url(&self) -> String {
-        let hosts: Vec<_> = self
-            .sentinels
-            .iter()
-            .map(|sentinel| sentinel.addr().to_string())
-            .collect();
+        let hosts: Vec<_> =
+            self.sentinels.iter().map(|sentinel| sentinel.addr().to_string()).collect();
         format!("redis+sentinel://{}/{}", hosts.join(","), Self::SERVICE)
     }
 
@@ -93,8 +89,5 @@ impl SentinelGroup {
 fn healthy(sentinel: &Server, peers: &str) -> usize {
     let peers: Vec<HashMap<String, String>> =
         sentinel.query(&["SENTINEL", peers, SentinelGroup::SERVICE]);
-    peers
-        .iter()
-        .filter(|peer| ["slave", "sentinel"].contains(&peer["flags"].as_str()))
-        .count()
+    peers.iter().filter(|peer| ["slave", "sentinel"].contains(&peer["flags"].as_str())).count()
 }

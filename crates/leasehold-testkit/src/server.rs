@@ -27,8 +27,7 @@ pub struct ServerBuilder {
 impl ServerBuilder {
     /// Adds command-line arguments, such as `["--maxmemory", "8mb"]`.
     pub fn args(mut self, args: impl IntoIterator<Item: ToString>) -> Self {
-        self.args
-            .extend(args.into_iter().map(|arg| arg.to_string()));
+        self.args.extend(args.into_iter().map(|arg| arg.to_string()));
         self
     }
 
@@ -49,12 +48,7 @@ impl ServerBuilder {
         let dir = TempDir::with_prefix("leasehold-server-").expect("cannot make a directory");
         let config = self.sentinel_config.as_deref().unwrap_or_default();
         fs::write(dir.path().join(CONFIG), config).expect("cannot write the configuration");
-        let mut server = Server {
-            process: None,
-            settings: self,
-            port: Port::reserve(),
-            dir,
-        };
+        let mut server = Server { process: None, settings: self, port: Port::reserve(), dir };
         server.restart_from_snapshot();
         server
     }
@@ -95,8 +89,7 @@ impl Server {
         replica.wait_until_replicating();
         let online = format!("port={},state=online", replica.port());
         eventually("the primary sees its replica", || {
-            self.query::<String>(&["INFO", "replication"])
-                .contains(&online)
+            self.query::<String>(&["INFO", "replication"]).contains(&online)
         });
         replica
     }
@@ -141,9 +134,7 @@ impl Server {
 
     /// Runs a command that may fail.
     pub fn try_query<T: FromRedisValue>(&self, command: &[&str]) -> RedisResult<T> {
-        redis::Cmd::new()
-            .arg(command)
-            .query(&mut self.connection()?)
+        redis::Cmd::new().arg(command).query(&mut self.connection()?)
     }
 
     /// Runs a command, such as `&["PTTL", name]`, and returns its reply.
@@ -170,8 +161,7 @@ impl Server {
 
     /// One field of `INFO everything`, such as `role` or `cmdstat_evalsha`.
     pub fn info(&self, field: &str) -> Option<String> {
-        self.query::<redis::InfoDict>(&["INFO", "everything"])
-            .get(field)
+        self.query::<redis::InfoDict>(&["INFO", "everything"]).get(field)
     }
 
     /// Whether the server has been started and not killed since.

@@ -62,9 +62,7 @@ impl Worker {
     /// Waits for the next line that the worker [says](Self::say).
     #[track_caller]
     pub fn hear(&self) -> String {
-        self.lines
-            .recv_timeout(PATIENCE)
-            .expect("the worker said nothing")
+        self.lines.recv_timeout(PATIENCE).expect("the worker said nothing")
     }
 
     /// Sends a line to a worker that [listens](Self::listen).

@@ -20,11 +20,7 @@ pub(crate) struct Standing<L: Library> {
 
 impl<L: Library> Standing<L> {
     pub(crate) fn new(library: Arc<L>) -> Self {
-        Self {
-            library,
-            guards: Vec::new(),
-            waiters: JoinSet::new(),
-        }
+        Self { library, guards: Vec::new(), waiters: JoinSet::new() }
     }
 
     pub(crate) async fn hold(&mut self, job: &Job) -> Result<()> {
@@ -62,10 +58,7 @@ impl<L: Library> Standing<L> {
             }
         };
         let _ = tokio::time::timeout(duration(job.grace), serving).await;
-        Facts::from([
-            ("lost".into(), lost as f64),
-            ("served".into(), served.into()),
-        ])
+        Facts::from([("lost".into(), lost as f64), ("served".into(), served.into())])
     }
 }
 

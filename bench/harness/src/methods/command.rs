@@ -43,20 +43,12 @@ pub(crate) fn command(lab: &Lab, contender: &Contender) -> Result<Sample> {
         Ok(times)
     };
     let times: Result<Vec<_>> = thread::scope(|scope| {
-        let tasks: Vec<_> = (0..contender.job.tasks)
-            .map(|_| scope.spawn(task))
-            .collect();
-        tasks
-            .into_iter()
-            .map(|task| task.join().expect("a task panicked"))
-            .collect()
+        let tasks: Vec<_> = (0..contender.job.tasks).map(|_| scope.spawn(task)).collect();
+        tasks.into_iter().map(|task| task.join().expect("a task panicked")).collect()
     });
     let times = times?.concat();
     Ok(Sample::from([
-        (
-            Rate,
-            times.len() as f64 * 1000.0 / milliseconds(now() - start),
-        ),
+        (Rate, times.len() as f64 * 1000.0 / milliseconds(now() - start)),
         (TotalTime, median(times).context("nothing ran")?),
         (PeakMemory, memory),
     ]))
@@ -64,19 +56,11 @@ pub(crate) fn command(lab: &Lab, contender: &Contender) -> Result<Sample> {
 
 /// While `cat` runs under the lock: the command's peak resident size, plus its children's heaps.
 fn peak_megabytes(mut command: Command) -> Result<f64> {
-    let mut child = command
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .spawn()?;
-    let (mut input, mut output) = child
-        .stdin
-        .take()
-        .zip(child.stdout.take())
-        .context("no pipes")?;
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+    let (mut input, mut output) =
+        child.stdin.take().zip(child.stdout.take()).context("no pipes")?;
     input.write_all(b"\n")?;
-    output
-        .read_exact(&mut [0])
-        .context("the job did not start")?;
+    output.read_exact(&mut [0]).context("the job did not start")?;
     let mut kib = probe::status(child.id(), "VmHWM")?;
     for thread in fs::read_dir(format!("/proc/{}/task", child.id()))? {
         for pid in fs::read_to_string(thread?.path().join("children"))?.split_whitespace() {
@@ -94,31 +78,19 @@ pub(crate) fn list(lab: &Lab, contender: &Contender) -> Result<Sample> {
     let store = lab.store(contender.place);
     let server = store.server().context("expected one server")?;
     server.run(&["EVAL", FILL, "0", &(contender.job.tasks * 10).to_string()]);
-    let holder = Contender {
-        program: Program::Leasehold,
-        ..contender.clone()
-    };
+    let holder = Contender { program: Program::Leasehold, ..contender.clone() };
     let mut team = lab.team(&holder, &store.url)?;
     team.drivers[0].ask(Verb::Hold, &team.job)?;
 
     Info::take(server);
     let start = now();
     let mut command = contender.program.command();
-    let output = command
-        .args(["--url", &store.url, "list"])
-        .stderr(Stdio::inherit())
-        .output()?;
+    let output = command.args(["--url", &store.url, "list"]).stderr(Stdio::inherit()).output()?;
     let time = milliseconds(now() - start);
     ensure!(output.status.success(), "list ended with {}", output.status);
-    let listed = String::from_utf8(output.stdout)?
-        .matches(&team.job.prefix)
-        .count();
+    let listed = String::from_utf8(output.stdout)?.matches(&team.job.prefix).count();
     let mut sample = Sample::from([(TotalTime, time), (Listed, listed as f64)]);
-    sample.extend(
-        Info::take(server)
-            .longest_call_millis()
-            .map(|time| (LongestCall, time)),
-    );
+    sample.extend(Info::take(server).longest_call_millis().map(|time| (LongestCall, time)));
     sample.insert(Lost, team.drivers[0].ask(Verb::Finish, &team.job)?["lost"]);
     Ok(sample)
 }

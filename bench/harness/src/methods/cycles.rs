@@ -15,10 +15,7 @@ use crate::store::{Place, Store};
 pub(crate) fn cycles(lab: &Lab, contender: &Contender) -> Result<Sample> {
     let store = lab.store(contender.place);
     let mut team = lab.team(contender, &store.url)?;
-    let stopped = store
-        .servers
-        .last()
-        .filter(|_| contender.place == Place::QuorumLessOne);
+    let stopped = store.servers.last().filter(|_| contender.place == Place::QuorumLessOne);
     stopped.inspect(|member| member.pause());
     let sample = warm_up(lab, &mut team).and_then(|overlaps| {
         let mut sample = measure(&store, &mut team)?;
@@ -33,17 +30,10 @@ pub(crate) fn cycles(lab: &Lab, contender: &Contender) -> Result<Sample> {
 /// lock, so where tasks contend, the second half of the warm-up holds for a millisecond.
 fn warm_up(lab: &Lab, team: &mut Team) -> Result<f64> {
     let job = team.job.clone();
-    let has_java = team
-        .drivers
-        .iter()
-        .any(|driver| driver.program == Program::Java);
+    let has_java = team.drivers.iter().any(|driver| driver.program == Program::Java);
     // The JVM still has to compile the paths that are particular to this row.
     let cold = has_java && lab.first_round.get();
-    let window = if cold {
-        lab.jvm_warm_up / 12
-    } else {
-        (job.window / 5).min(200 * MILLISECOND)
-    };
+    let window = if cold { lab.jvm_warm_up / 12 } else { (job.window / 5).min(200 * MILLISECOND) };
     let contended = matches!(job.names, Names::One | Names::Skewed) && job.kind != Kind::Cache;
     let holds: &[i64] = if contended { &[0, MILLISECOND] } else { &[0] };
     let mut overlaps = 0.0;
@@ -67,10 +57,7 @@ fn warm_up(lab: &Lab, team: &mut Team) -> Result<f64> {
 }
 
 pub(super) fn measure(store: &Store, team: &mut Team) -> Result<Sample> {
-    let round_trip = store
-        .proxy
-        .as_ref()
-        .map(|proxy| probe::round_trip(proxy.addr()));
+    let round_trip = store.proxy.as_ref().map(|proxy| probe::round_trip(proxy.addr()));
     let before = store.server().map(Info::take);
     team.start()?;
     let (history, facts) = team.finish()?;
@@ -92,23 +79,14 @@ pub(super) fn measure(store: &Store, team: &mut Team) -> Result<Sample> {
     }
     if let Some((before, after)) = before.zip(after) {
         let cycles = sample[&Served];
-        sample.insert(
-            ServerTime,
-            (after.cpu_seconds()? - before.cpu_seconds()?) * 1e6 / cycles,
-        );
+        sample.insert(ServerTime, (after.cpu_seconds()? - before.cpu_seconds()?) * 1e6 / cycles);
         sample.insert(Commands, after.number("total_commands_processed")? / cycles);
-        sample.extend(
-            after
-                .median_script_micros()
-                .map(|time| (MedianScript, time)),
-        );
+        sample.extend(after.median_script_micros().map(|time| (MedianScript, time)));
         sample.extend(after.longest_call_millis().map(|time| (LongestCall, time)));
     }
     Ok(sample)
 }
 
 pub(super) fn fact(facts: &[Facts], name: &str) -> impl Iterator<Item = f64> {
-    facts
-        .iter()
-        .filter_map(move |facts| facts.get(name).copied())
+    facts.iter().filter_map(move |facts| facts.get(name).copied())
 }

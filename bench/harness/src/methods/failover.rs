@@ -40,11 +40,7 @@ fn through(lab: &Lab, contender: &Contender, url: &str, elect: impl FnOnce()) ->
     for name in 0..team.job.tasks {
         let mut cycles = history.iter().map(|(_, cycle)| cycle);
         let first = cycles.find(|cycle| cycle.name == name && cycle.granted >= elected);
-        last = last.max(
-            first
-                .context("a task had no grant after the election")?
-                .granted,
-        );
+        last = last.max(first.context("a task had no grant after the election")?.granted);
     }
     let mut sample = analyse(&team.job, &history);
     sample.insert(Resumption, milliseconds(last - elected));

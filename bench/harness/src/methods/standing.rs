@@ -24,18 +24,10 @@ pub(crate) fn held(lab: &Lab, contender: &Contender) -> Result<Sample> {
     let pid = driver.pid();
     let footprint = || {
         let connections = Info::take(server).number("connected_clients")?;
-        anyhow::Ok([
-            probe::status(pid, "Threads")?,
-            connections,
-            probe::status(pid, "VmRSS")?,
-        ])
+        anyhow::Ok([probe::status(pid, "Threads")?, connections, probe::status(pid, "VmRSS")?])
     };
 
-    let first = Job {
-        tasks: 1,
-        prefix: format!("{}first:", job.prefix),
-        ..job.clone()
-    };
+    let first = Job { tasks: 1, prefix: format!("{}first:", job.prefix), ..job.clone() };
     driver.ask(Verb::Hold, &first)?;
     let with_one = footprint()?;
     driver.ask(Verb::Hold, &job)?;
@@ -44,10 +36,7 @@ pub(crate) fn held(lab: &Lab, contender: &Contender) -> Result<Sample> {
     sample.extend([
         (MoreThreads, with_all[0] - with_one[0]),
         (MoreConnections, with_all[1] - with_one[1]),
-        (
-            BytesPerHold,
-            (with_all[2] - with_one[2]) * 1024.0 / job.tasks as f64,
-        ),
+        (BytesPerHold, (with_all[2] - with_one[2]) * 1024.0 / job.tasks as f64),
         (Lost, driver.ask(Verb::Finish, &job)?["lost"]),
     ]);
     Ok(sample)
@@ -60,18 +49,8 @@ pub(crate) fn parked(lab: &Lab, contender: &Contender) -> Result<Sample> {
     let mut team = lab.team(contender, &store.url)?;
     let job = team.job.clone();
     let [holder, waiter] = team.drivers.get_disjoint_mut([0, 1])?;
-    let names = if job.names == Names::One {
-        1
-    } else {
-        job.tasks
-    };
-    holder.ask(
-        Verb::Hold,
-        &Job {
-            tasks: names,
-            ..job.clone()
-        },
-    )?;
+    let names = if job.names == Names::One { 1 } else { job.tasks };
+    holder.ask(Verb::Hold, &Job { tasks: names, ..job.clone() })?;
     waiter.ask(Verb::Queue, &job)?;
     // Joining the queue is not part of standing in it.
     sleep(duration(SECOND));
@@ -90,29 +69,16 @@ pub(crate) fn among_holders(lab: &Lab, contender: &Contender) -> Result<Sample> 
     let mut team = lab.team(contender, &store.url)?;
     // Short enough for renewals to fall into the run.
     crowd.job.lease = Some(3 * SECOND);
-    team.job = Job {
-        tasks: 1,
-        lease: None,
-        ..crowd.job.clone()
-    };
+    team.job = Job { tasks: 1, lease: None, ..crowd.job.clone() };
 
     Info::take(server);
     crowd.drivers[0].ask(Verb::Hold, &crowd.job)?;
     let arriving = Info::take(server).longest_call_millis();
     let mut sample = measure(&store, &mut team)?;
-    sample.insert(
-        Lost,
-        crowd.drivers[0].ask(Verb::Finish, &crowd.job)?["lost"],
-    );
+    sample.insert(Lost, crowd.drivers[0].ask(Verb::Finish, &crowd.job)?["lost"]);
     let leaving = Info::take(server).longest_call_millis();
     let calls = [arriving, sample.get(&LongestCall).copied(), leaving];
-    sample.extend(
-        calls
-            .into_iter()
-            .flatten()
-            .reduce(f64::max)
-            .map(|time| (LongestCall, time)),
-    );
+    sample.extend(calls.into_iter().flatten().reduce(f64::max).map(|time| (LongestCall, time)));
     Ok(sample)
 }
 
@@ -123,10 +89,7 @@ fn watch(server: &Server, pid: u32, window: i64) -> Result<Sample> {
     let percent = 100.0 / duration(now() - start).as_secs_f64();
     let mut sample = Sample::from([
         (ClientCpu, (client_after - client_before) * percent),
-        (
-            ServerCpu,
-            (after.cpu_seconds()? - before.cpu_seconds()?) * percent,
-        ),
+        (ServerCpu, (after.cpu_seconds()? - before.cpu_seconds()?) * percent),
     ]);
     sample.extend(after.longest_call_millis().map(|time| (LongestCall, time)));
     Ok(sample)

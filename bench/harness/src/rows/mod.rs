@@ -30,11 +30,7 @@ fn every_target_can_be_judged_and_checked_from_its_table() {
     for row in all() {
         let labels: Vec<_> = row.contenders().map(|contender| contender.label).collect();
         for target in &row.targets {
-            assert!(
-                target.labels().all(|label| labels.contains(&label)),
-                "{}",
-                row.name
-            );
+            assert!(target.labels().all(|label| labels.contains(&label)), "{}", row.name);
             assert!(row.columns.contains(&target.metric), "{}", row.name);
         }
     }

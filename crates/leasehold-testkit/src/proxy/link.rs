@@ -105,10 +105,7 @@ impl Link {
             }
             self.spring_snares(direction);
         }
-        Packet {
-            due,
-            bytes: bytes.to_vec(),
-        }
+        Packet { due, bytes: bytes.to_vec() }
     }
 
     fn note_request(&self, bytes: &[u8]) {

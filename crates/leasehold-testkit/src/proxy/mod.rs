@@ -85,11 +85,7 @@ impl Proxy {
             let network = network.clone();
             move || accept(&listener, &network)
         });
-        Self {
-            addr,
-            network,
-            acceptor: Some(acceptor),
-        }
+        Self { addr, network, acceptor: Some(acceptor) }
     }
 
     /// The address, which prints as `127.0.0.1:PORT`.

@@ -37,9 +37,7 @@ fn a_server_outlives_its_thread_but_not_its_process() {
 fn sentinels_promote_a_replica_that_has_the_data() {
     let mut group = SentinelGroup::start(1);
     group.primary().run(&["SET", "key", "1"]);
-    eventually("the write is replicated", || {
-        group.servers[1].keys() == ["key"]
-    });
+    eventually("the write is replicated", || group.servers[1].keys() == ["key"]);
     assert_eq!(group.kill_primary(), 0);
     assert_eq!(group.primary().query::<u8>(&["INCR", "key"]), 2);
 }
@@ -48,8 +46,5 @@ fn sentinels_promote_a_replica_that_has_the_data() {
 fn a_cluster_spreads_keys_over_three_primaries() {
     let cluster = Cluster::start(1);
     assert_eq!(cluster.primaries().count(), 3);
-    assert_eq!(
-        ["b", "c", "a"].map(|key| cluster.owner_index(key)),
-        [0, 1, 2]
-    );
+    assert_eq!(["b", "c", "a"].map(|key| cluster.owner_index(key)), [0, 1, 2]);
 }

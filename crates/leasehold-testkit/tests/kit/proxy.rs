@@ -76,10 +76,7 @@ fn a_held_request_arrives_after_the_client_hung_up() {
 fn a_black_hole_swallows_only_its_scope_until_healed() {
     let (server, proxy) = setup();
     let (mut plain, mut subscriber) = (connect(&proxy), connect(&proxy));
-    redis::cmd("SUBSCRIBE")
-        .arg("news")
-        .exec(&mut subscriber)
-        .unwrap();
+    redis::cmd("SUBSCRIBE").arg("news").exec(&mut subscriber).unwrap();
     proxy.black_hole(Scope::Subscribers);
     assert_eq!(plain.publish::<_, _, u8>("news", "x").unwrap(), 1);
     assert!(is_silent(&mut subscriber));
