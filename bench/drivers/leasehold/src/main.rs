@@ -13,7 +13,7 @@ fn main() -> Result<()> {
 /// Returns once every shard is past the grace of a server that has just started.
 async fn connect(job: &Job) -> Result<Client> {
     let client = Client::connect(job.url.as_str()).await?;
-    let cycle = async |number| client.mutex(job.name(-number)).lock().await?.release().await;
+    let cycle = async |number: i64| client.mutex(job.name(-number)).lock().await?.release().await;
     try_join_all((1..=32).map(cycle)).await?;
     Ok(client)
 }

@@ -96,9 +96,7 @@ impl Library for RecipeCache {
             if let Some(guard) = self.0.try_lock(&format!("{name}:lock")).await? {
                 if !connection.exists::<_, bool>(name).await? {
                     let json = serde_json::to_vec(&catalog::load(job.bytes).await)?;
-                    () = connection
-                        .set_ex(name, json, catalog::TTL.as_secs())
-                        .await?;
+                    () = connection.set_ex(name, json, catalog::TTL.as_secs()).await?;
                 }
                 self.0.release(job, guard).await?;
             } else {
