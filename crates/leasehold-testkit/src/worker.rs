@@ -40,13 +40,16 @@ impl Worker {
         );
         let test = thread::current();
         let test = test.name().expect("not on a test's thread");
-        let mut process = Process::spawn(
+        Self::start(
             Command::new(env::current_exe().expect("cannot find the test binary"))
                 .args(["--exact", test, "--nocapture"])
-                .env(ARGS_VARIABLE, args.join(SEPARATOR))
-                .stdin(Stdio::piped())
-                .stdout(Stdio::piped()),
-        );
+                .env(ARGS_VARIABLE, args.join(SEPARATOR)),
+        )
+    }
+
+    /// Starts another program as a worker. It begins each line for the test with `worker says: `.
+    pub fn start(command: &mut Command) -> Self {
+        let mut process = Process::spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()));
         let output = BufReader::new(process.child.stdout.take().expect("stdout is piped"));
         let (sender, lines) = mpsc::channel();
         thread::spawn(move || {
