@@ -18,6 +18,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::io::{IsTerminal, stderr};
 use std::path::Path;
+use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
@@ -31,8 +32,15 @@ use row::{Contender, Row};
 use select::Options;
 use store::Place;
 
-fn main() -> Result<()> {
-    let options = Options::parse();
+fn main() -> ExitCode {
+    let Err(error) = benchmark(&Options::parse()) else {
+        return ExitCode::SUCCESS;
+    };
+    eprintln!("bench/run: {error:#}");
+    ExitCode::FAILURE
+}
+
+fn benchmark(options: &Options) -> Result<()> {
     let rows = options.select(rows::all())?;
     if options.list {
         for row in &rows {

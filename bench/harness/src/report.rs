@@ -84,13 +84,17 @@ pub(crate) struct Outcome {
 
 impl Outcome {
     pub(crate) fn new(row: &Row, lines: Vec<Line>) -> Self {
+        let mut verdicts: Vec<_> = row.targets.iter().map(|target| target.judge(&lines)).collect();
+        if row.job.window < row.least_window {
+            verdicts.iter_mut().for_each(|verdict| verdict.met = None);
+        }
         Self {
             name: row.name,
             title: row.title,
             rounds: row.rounds,
             seconds: row.job.window as f64 / 1e9,
             columns: row.columns.clone(),
-            verdicts: row.targets.iter().map(|target| target.judge(&lines)).collect(),
+            verdicts,
             lines,
         }
     }

@@ -21,6 +21,8 @@ pub(crate) struct Row {
     pub columns: Vec<Metric>,
     pub targets: Vec<Target>,
     pub rounds: usize,
+    /// Runs shorter than this are not judged.
+    pub least_window: i64,
     pub job: Job,
     pub labels: Vec<&'static str>,
     place: Place,
@@ -36,6 +38,7 @@ impl Row {
             columns: vec![Metric::Rate, Metric::LongestWait, Metric::ServerTime],
             targets: Vec::new(),
             rounds: 3,
+            least_window: 0,
             job: Job {
                 processes: 1,
                 tasks: 1,
@@ -60,6 +63,12 @@ impl Row {
     pub(crate) fn runs(mut self, rounds: usize, seconds: f64) -> Self {
         self.rounds = rounds;
         self.job(|job| job.window = (seconds * SECOND as f64) as i64)
+    }
+
+    /// One round, which would miss renewals or refreshes if it were shorter.
+    pub(crate) fn watches(self, seconds: f64) -> Self {
+        let row = self.runs(1, seconds);
+        Self { least_window: row.job.window, ..row }
     }
 
     pub(crate) fn on(self, place: Place) -> Self {

@@ -27,7 +27,7 @@ pub(crate) struct Verdict {
     pub target: &'static str,
     pub needs: String,
     pub measured: String,
-    /// `None` unless every contender that the target names has a figure.
+    /// `None` if a contender that the target names has no figure, or the run was too short.
     pub met: Option<bool>,
 }
 

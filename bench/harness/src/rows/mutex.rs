@@ -173,18 +173,18 @@ pub(super) fn standing() -> Vec<Row> {
         idle(Row::new(name, title))
             .by(parked)
             .tasks(2, 10_000)
-            .runs(1, 4.0)
+            .watches(4.0)
             .job(|job| (job.names, job.grace) = (names, 30 * SECOND))
             .shows(&[ServerCpu, ClientCpu, LongestCall])
             .with("leasehold")
     };
     vec![
         holding("held-10k", "10,000 locks held by one client for five short leases", 10_000)
-            .runs(1, 7.5)
+            .watches(7.5)
             .job(|job| job.lease = Some(SECOND))
             .must(Target::new("threads as for one lock", MoreThreads, AtMost(0.0)))
             .must(Target::new("connections as for one lock", MoreConnections, AtMost(0.0))),
-        idle(holding("held-100k", "100,000 locks held by one client", 100_000)).runs(1, 30.0),
+        idle(holding("held-100k", "100,000 locks held by one client", 100_000)).watches(30.0),
         waiting("parked-one-name", "10,000 waiters on one name", Names::One),
         waiting("parked-own-names", "10,000 waiters on as many names", Names::Own),
     ]
