@@ -1,0 +1,36 @@
+//! What the public types promise to the compiler. A broken promise fails the build.
+
+use std::fmt::{Debug, Display};
+use std::hash::Hash;
+
+use leasehold::{
+    Client, Error, ErrorKind, FencingToken, Guard, Lease, Loss, Mutex, Mutexes, Owner, Pending,
+    Request, RunError, RwLock, Semaphore,
+};
+
+const fn shareable<T: Send + Sync + Unpin + Debug + 'static>() {}
+const fn handle<T: Clone + Send + Sync + Debug + 'static>() {}
+const fn plain<T: Copy + Eq + Hash + Send + Sync + Debug>() {}
+const fn error<T: std::error::Error + Send + Sync + 'static>() {}
+const fn token<T: Ord + Display + Into<u64> + Into<i64>>() {}
+const fn spawnable<T: IntoFuture<IntoFuture: Send + 'static> + Send>() {}
+
+const _: () = {
+    handle::<(Client, Mutex, RwLock, Semaphore, Mutexes, Lease, Owner, Error)>();
+    shareable::<Guard>();
+    plain::<(FencingToken, Loss, ErrorKind)>();
+    token::<FencingToken>();
+    error::<Error>();
+    error::<RunError<u8, std::io::Error>>();
+    spawnable::<Request<Guard>>();
+    spawnable::<Request<Option<Guard>>>();
+    spawnable::<Pending<Result<Client, Error>>>();
+};
+
+/// With `Guard: Clone` both implementations would apply, and the call below would be ambiguous.
+trait NotClone<Which> {
+    fn check() {}
+}
+impl<T> NotClone<()> for T {}
+impl<T: Clone> NotClone<u8> for T {}
+const _: fn() = <Guard as NotClone<_>>::check;

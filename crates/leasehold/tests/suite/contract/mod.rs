@@ -1,0 +1,19 @@
+//! What every primitive must do on every store.
+//!
+//! Each case is an async function in one of the groups, and is listed in `table.rs`. A store
+//! implements [`Store`] and calls `contract!`, as `standalone.rs` does.
+
+#[macro_use]
+mod table;
+
+mod case;
+mod holding;
+mod processes;
+mod queue;
+mod store;
+mod waiting;
+
+mod standalone;
+
+use case::{Case, run};
+use store::Store;

@@ -1,0 +1,74 @@
+//! What the library tells `tracing`.
+
+use std::fmt::{Debug, Write};
+use std::sync::Mutex;
+
+use leasehold::Loss;
+use leasehold_testkit::{Server, Worker, eventually};
+use tracing::field::Field;
+use tracing::{Event, Level, Metadata, Subscriber, span};
+
+use crate::support::{Rig, assert_lost, connect, start};
+
+static EVENTS: Mutex<Vec<(Level, String)>> = Mutex::new(Vec::new());
+
+struct Recorder;
+
+impl Subscriber for Recorder {
+    fn enabled(&self, _: &Metadata<'_>) -> bool {
+        true
+    }
+
+    fn event(&self, event: &Event<'_>) {
+        let mut text = format!("{}:", event.metadata().target());
+        event.record(&mut |field: &Field, value: &dyn Debug| {
+            write!(text, " {field}={value:?}").unwrap();
+        });
+        EVENTS.lock().unwrap().push((*event.metadata().level(), text));
+    }
+
+    fn new_span(&self, _: &span::Attributes<'_>) -> span::Id {
+        span::Id::from_u64(1)
+    }
+
+    fn record(&self, _: &span::Id, _: &span::Record<'_>) {}
+    fn record_follows_from(&self, _: &span::Id, _: &span::Id) {}
+    fn enter(&self, _: &span::Id) {}
+    fn exit(&self, _: &span::Id) {}
+}
+
+#[track_caller]
+fn until_told(level: Level, words: &[&str]) {
+    let is_it = |event: &(Level, String)| {
+        event.0 == level && words.iter().all(|word| event.1.contains(word))
+    };
+    eventually(&format!("an event says {words:?}"), || EVENTS.lock().unwrap().iter().any(is_it));
+}
+
+#[tokio::test]
+async fn waits_grants_and_losses_are_traced_and_the_password_is_not() {
+    // A global subscriber needs a process of its own.
+    if Worker::args::<1>().is_none() {
+        return Worker::spawn(["record"]).finish();
+    }
+    tracing::subscriber::set_global_default(Recorder).unwrap();
+    let rig = Rig::on(Server::builder().password("hunter2").start());
+    let url = format!("redis://:hunter2@{}?restart_grace=0", rig.proxy.addr());
+    let job = connect(&url).await.mutex("job");
+
+    let holder = job.lock().await.unwrap();
+    until_told(Level::DEBUG, &["leasehold", "job", &holder.token().to_string()]);
+    let waiter = start(job.lock());
+    until_told(Level::DEBUG, &["job", "wait"]);
+    holder.release().await.unwrap();
+    let guard = waiter.outcome().await.unwrap();
+    until_told(Level::DEBUG, &["job", &guard.token().to_string()]);
+    let is_quiet = |event: &(Level, String)| event.0 > Level::WARN;
+    assert!(EVENTS.lock().unwrap().iter().all(is_quiet), "{EVENTS:?}");
+
+    rig.proxy.cut();
+    rig.server.run(&["DEL", "job"]);
+    assert_lost(guard.confirm().await, Loss::Gone);
+    until_told(Level::WARN, &["job", "lost"]);
+    assert!(!format!("{EVENTS:?}").contains("hunter2"), "{EVENTS:?}");
+}

@@ -1,0 +1,123 @@
+//! A server that cannot be reached is not a lock that is busy, and deadlines hold all the same.
+
+use std::time::Instant;
+
+use leasehold::{Client, ErrorKind, Loss};
+use leasehold_testkit::{Port, Scope, soon};
+
+use crate::support::{BRIEF, LONG, Rig, assert_fails, assert_fails_saying, assert_lost, start};
+
+#[tokio::test]
+async fn connecting_to_nothing_is_unreachable_and_names_the_address() {
+    let port = Port::reserve();
+    let address = port.addr().to_string();
+    let outcome = soon("it gives up", Client::connect(&format!("redis://{address}"))).await;
+    assert_fails_saying(outcome, ErrorKind::Unreachable, &[&address]);
+}
+
+#[tokio::test]
+async fn connecting_to_a_silent_server_is_unreachable() {
+    let rig = Rig::start();
+    rig.server.pause();
+    let outcome = soon("it gives up", Client::connect(&rig.url())).await;
+    assert_fails(outcome, ErrorKind::Unreachable);
+}
+
+#[tokio::test]
+async fn a_lazy_client_starts_while_the_server_is_down() {
+    let mut rig = Rig::start();
+    rig.server.kill();
+    let job = Client::connect_lazy(&rig.url()).unwrap().mutex("job");
+    assert_fails(job.lock().timeout(BRIEF).await, ErrorKind::Unreachable);
+    let waiter = start(job.lock());
+    rig.server.restart_empty();
+    drop(waiter.outcome().await.unwrap());
+}
+
+#[tokio::test]
+async fn an_attempt_on_a_dead_server_is_an_error_and_not_none() {
+    let mut rig = Rig::start();
+    let client = rig.client().await;
+    rig.server.kill();
+    let outcome = soon("it gives up", client.mutex("job").try_lock()).await;
+    assert_fails(outcome, ErrorKind::Unreachable);
+}
+
+#[tokio::test]
+async fn a_timeout_holds_while_the_server_is_silent() {
+    let rig = Rig::start();
+    let client = rig.proxied_client().await;
+    rig.proxy.black_hole(Scope::All);
+    let asked = Instant::now();
+    let request = client.mutex("job").lock().lease(LONG).timeout(BRIEF);
+    assert_fails(soon("it gives up", request).await, ErrorKind::Unreachable);
+    assert!(asked.elapsed() >= BRIEF);
+}
+
+#[tokio::test]
+async fn a_wait_that_times_out_after_the_server_died_is_not_busy() {
+    let mut rig = Rig::start();
+    let job = rig.client().await.mutex("job");
+    let _holder = job.lock().await.unwrap();
+    let waiter = start(job.lock().timeout(5 * BRIEF));
+    rig.until_queued(1).await;
+    rig.server.kill();
+    assert_fails(waiter.outcome().await, ErrorKind::Unreachable);
+}
+
+#[tokio::test]
+async fn a_wait_with_no_timeout_ends_after_a_lease_of_silence() {
+    let rig = Rig::start();
+    let (a, b) = (rig.client().await, rig.proxied_client().await);
+    let _holder = a.mutex("job").lock().await.unwrap();
+    let waiter = start(b.mutex("job").lock().lease(BRIEF));
+    rig.until_queued(1).await;
+    rig.proxy.black_hole(Scope::All);
+    assert_fails(waiter.outcome().await, ErrorKind::Unreachable);
+}
+
+#[tokio::test]
+async fn a_wait_rides_out_a_pause_of_writes() {
+    let rig = Rig::start();
+    let job = rig.client().await.mutex("job");
+    let holder = job.lock().await.unwrap();
+    let waiter = start(job.lock().timeout(LONG));
+    rig.until_queued(1).await;
+    rig.server.run(&["CLIENT", "PAUSE", "1500", "WRITE"]);
+    holder.release().await.unwrap();
+    waiter.outcome().await.unwrap().release().await.unwrap();
+    rig.until_clean().await;
+}
+
+#[tokio::test]
+async fn a_release_during_an_outage_is_finished_afterwards() {
+    let rig = Rig::start();
+    let job = rig.proxied_client().await.mutex("job");
+    let guard = job.lock().lease(LONG).await.unwrap();
+    let token = guard.token();
+    rig.proxy.refuse();
+    assert_fails(soon("it gives up", guard.release()).await, ErrorKind::Unreachable);
+    rig.proxy.heal();
+    let fresh = soon("the name is free", job.lock()).await.unwrap();
+    assert!(fresh.token() > token);
+}
+
+#[tokio::test]
+async fn releasing_an_expired_hold_needs_no_server() {
+    let rig = Rig::start();
+    let client = rig.proxied_client().await;
+    let guard = client.mutex("job").lock().fixed_lease(BRIEF).await.unwrap();
+    rig.proxy.black_hole(Scope::All);
+    soon("the lease ends", guard.lost()).await;
+    assert_lost(soon("it answers", guard.release()).await, Loss::Expired);
+}
+
+#[tokio::test]
+async fn an_idle_client_recovers_from_connections_that_were_closed_or_forgotten() {
+    let rig = Rig::start();
+    let job = rig.proxied_client().await.mutex("job");
+    rig.proxy.cut();
+    job.try_lock().await.unwrap().unwrap().release().await.unwrap();
+    rig.proxy.black_hole(Scope::Existing);
+    job.try_lock().await.unwrap().unwrap().release().await.unwrap();
+}

@@ -1,0 +1,70 @@
+//! What the tests share.
+
+mod deadline;
+mod inspection;
+mod monitor;
+mod primitive;
+mod rig;
+mod started;
+
+use std::time::Duration;
+
+use leasehold::{Client, Error, ErrorKind, Loss};
+
+pub(crate) use deadline::Deadline;
+pub(crate) use inspection::{leftovers, longest_queue};
+pub(crate) use primitive::Primitive;
+pub(crate) use rig::Rig;
+pub(crate) use started::start;
+
+/// A lease that outlasts any test, so that what is freed was freed on purpose.
+pub(crate) const LONG: Duration = secs(600);
+/// A lease that a test can outlast, and that a loaded machine still renews in time.
+pub(crate) const RENEWED: Duration = secs(2);
+/// A lease that is meant to end.
+pub(crate) const BRIEF: Duration = ms(700);
+
+pub(crate) const fn ms(count: u64) -> Duration {
+    Duration::from_millis(count)
+}
+
+pub(crate) const fn secs(count: u64) -> Duration {
+    Duration::from_secs(count)
+}
+
+/// Adds settings, such as `lease=1s`, to a URL.
+pub(crate) fn with_query(url: &str, query: &str) -> String {
+    let separator = if url.contains('?') { '&' } else { '?' };
+    format!("{url}{separator}{query}")
+}
+
+pub(crate) async fn connect(url: &str) -> Client {
+    Client::connect(url).await.expect("cannot connect")
+}
+
+/// Checks that `result` is an error of this kind, and returns its message.
+#[track_caller]
+pub(crate) fn assert_fails<T>(result: Result<T, Error>, kind: ErrorKind) -> String {
+    let Err(error) = result else {
+        panic!("expected {kind:?}, but it succeeded");
+    };
+    assert_eq!(error.kind(), kind, "{error}");
+    error.to_string()
+}
+
+/// Checks that `result` is an error of this kind, whose message has all these words.
+#[track_caller]
+pub(crate) fn assert_fails_saying<T>(result: Result<T, Error>, kind: ErrorKind, words: &[&str]) {
+    let message = assert_fails(result, kind);
+    for word in words {
+        assert!(message.contains(word), "{message:?} lacks {word:?}");
+    }
+}
+
+#[track_caller]
+pub(crate) fn assert_lost<T>(result: Result<T, Error>, loss: Loss) {
+    let Err(error) = result else {
+        panic!("expected the loss {loss:?}, but it succeeded");
+    };
+    assert_eq!((error.kind(), error.loss()), (ErrorKind::Lost, Some(loss)));
+}
