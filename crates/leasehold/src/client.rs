@@ -46,6 +46,17 @@ impl Client {
         ClientBuilder(Config::parse(url.as_ref()))
     }
 
+    /// The lease of requests that set none, which the URL may have chosen.
+    ///
+    /// ```
+    /// let client = leasehold::Client::connect_lazy("redis://127.0.0.1?lease=10s")?;
+    /// assert_eq!(client.default_lease().as_secs(), 10);
+    /// # Ok::<(), leasehold::Error>(())
+    /// ```
+    pub fn default_lease(&self) -> Duration {
+        self.link.lease
+    }
+
     /// Ends this client and its clones. Guards are marked lost and then released, and requests fail
     /// as [`Closed`](crate::ErrorKind::Closed).
     ///
