@@ -19,6 +19,8 @@ pub(super) struct Waiting {
     pub(super) started: Time,
     /// When the server last answered.
     heard: Time,
+    /// Since when an answer has been wanted. The pause between two refreshes is no silence.
+    silent_since: Time,
     /// When the operation in flight was sent.
     unanswered_since: Option<Time>,
     /// Why the last operation failed.
@@ -51,6 +53,7 @@ impl Waiting {
         Self {
             started: now,
             heard: now,
+            silent_since: now,
             unanswered_since: None,
             trouble: None,
             obstacle: None,
@@ -77,7 +80,7 @@ impl Waiting {
     }
 
     pub(super) fn deadline(&self, ask: &Ask) -> Time {
-        ask.wait.deadline.min(self.heard + ask.wait.patience)
+        ask.wait.deadline.min(self.silent_since + ask.wait.patience)
     }
 
     /// Why the wait must end now, if it must.
@@ -91,19 +94,23 @@ impl Waiting {
                 ),
             ));
         }
-        if self.obstacle.is_none() && self.trouble.is_none() && self.unanswered_since.is_none() {
-            // It is still behind other requests of this client, and their answers count.
-            self.heard = self.heard.max(view.last_reply);
+        if view.now >= self.ask_at {
+            self.silent_since = self.silent_since.min(view.now);
         }
-        (view.now >= self.deadline(ask)).then(|| self.verdict(view.now))
+        if self.trouble.is_none() && self.unanswered_since.is_none() {
+            // It may be behind other requests of this client, and their answers count.
+            self.silent_since = self.silent_since.max(view.last_reply);
+        }
+        (view.now >= self.deadline(ask)).then(|| self.verdict(ask, view.now))
     }
 
-    fn verdict(&self, now: Time) -> Error {
+    fn verdict(&self, ask: &Ask, now: Time) -> Error {
+        let timed_out = now >= ask.wait.deadline;
         let overdue = self.unanswered_since.is_some_and(|sent| now.since(sent) >= OVERDUE);
         match (&self.trouble, self.obstacle) {
             (Some(trouble), _) => trouble.clone(),
             (None, Some(Obstacle::Starting)) => Error::unreachable(Obstacle::Starting.to_string()),
-            (None, Some(obstacle)) if !overdue => busy(obstacle),
+            (None, Some(obstacle)) if timed_out && !overdue => busy(obstacle),
             (None, _) => Error::no_answer(now.since(self.heard)),
         }
     }
@@ -124,6 +131,7 @@ impl Waiting {
     pub(super) fn next_verb(&mut self, ask: &Ask, now: Time, behind_own_release: bool) -> Verb {
         self.ask_at = Time::NEVER;
         self.unanswered_since = Some(now);
+        self.silent_since = self.silent_since.min(now);
         self.behind_own_release = behind_own_release;
         if !std::mem::take(&mut self.in_full) {
             return Verb::Refresh;
@@ -207,7 +215,8 @@ impl Waiting {
     }
 
     fn answered(&mut self, now: Time) {
-        (self.heard, self.unanswered_since, self.trouble) = (now, None, None);
+        (self.heard, self.silent_since) = (now, Time::NEVER);
+        (self.unanswered_since, self.trouble) = (None, None);
     }
 
     pub(super) fn offer(&mut self, token: u64) {

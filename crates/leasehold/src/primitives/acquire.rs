@@ -1,15 +1,16 @@
 //! Taking one name, or several.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::future::{join_all, try_join_all};
 
 use super::share::Share;
 use super::{Guard, Owner};
-use crate::engine::{Ask, Change, Limit, Wait};
+use crate::engine::{Ask, Change, Limit, PATIENCE, Wait};
 use crate::error::{Error, ErrorKind, Result};
 use crate::link::Link;
-use crate::protocol::Name;
+use crate::protocol::{HoldId, Name, Op, Verb};
 
 pub(super) async fn acquire(
     link: &Arc<Link>,
@@ -80,7 +81,7 @@ async fn take_all(
     ask: &Ask,
     owner: Option<&Owner>,
 ) -> Result<Vec<Share>> {
-    // A fixed lease or `max_hold` counts from when the last name is granted.
+    // A fixed lease, `max_hold` and `hold_at_least` count from when the last name is granted.
     let unlimited = Ask { limit: Limit::default(), ..ask.clone() };
     let hasty = Ask { wait: Wait { queues: false, ..ask.wait }, ..unlimited.clone() };
     let mut shares = vec![take(link, first, &unlimited, owner).await?];
@@ -93,8 +94,13 @@ async fn take_all(
             Err(error) => return Err(error),
         }
     }
-    for name in &rest[shares.len() - 1..] {
+    let contended = &rest[shares.len() - 1..];
+    for name in contended {
         shares.push(take(link, name, &unlimited, owner).await?);
+    }
+    if !contended.is_empty() && !ask.terms.at_least.is_zero() {
+        let own = shares.iter().filter(|share| !share.has_joined());
+        try_join_all(own.map(|share| promise(share, ask.terms.at_least))).await?;
     }
     if ask.limit != Limit::default() {
         for share in shares.iter().filter(|share| !share.has_joined()) {
@@ -102,4 +108,11 @@ async fn take_all(
         }
     }
     Ok(shares)
+}
+
+/// If the hold is gone, its next renewal reports that.
+async fn promise(share: &Share, at_least: Duration) -> Result<()> {
+    let (name, hold) = (share.ticket.name().clone(), HoldId::Own(share.serial));
+    let op = Op { name, hold, verb: Verb::Promise { at_least } };
+    share.link.query(op, PATIENCE).await.map(drop)
 }

@@ -102,6 +102,7 @@ fn header(verb: &Verb, count: usize) -> String {
         Verb::Refresh => ("refresh", String::new()),
         Verb::Renew { ttl, mode: Mode::Write } => ("renew", millis(*ttl).to_string()),
         Verb::Renew { ttl, mode } => ("share", format!("{} {}", millis(*ttl), mode.word())),
+        Verb::Promise { at_least } => ("promise", millis(*at_least).to_string()),
         Verb::Release(Release::Sole) => ("release", "sole".into()),
         Verb::Release(Release::Any { undo, bar }) => match undo {
             Some(terms) => ("release", format!("{} 1 {terms}", millis(*bar))),

@@ -74,6 +74,10 @@ pub(crate) enum Verb {
         ttl: Duration,
         mode: Mode,
     },
+    /// Makes a hold's `hold_at_least` count from now.
+    Promise {
+        at_least: Duration,
+    },
     Release(Release),
     /// Sets the limit of a busy semaphore.
     Resize {
@@ -96,6 +100,6 @@ pub(crate) enum Release {
 impl Verb {
     /// Whether the reply lets a holder go on, and so must survive a failover.
     pub(crate) fn needs_acknowledgement(&self) -> bool {
-        matches!(self, Self::Acquire { .. } | Self::Renew { .. })
+        matches!(self, Self::Acquire { .. } | Self::Renew { .. } | Self::Promise { .. })
     }
 }

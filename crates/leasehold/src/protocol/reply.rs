@@ -138,6 +138,7 @@ pub(crate) fn server_error(text: &str) -> Error {
         ("WRONGPASS", ErrorKind::Denied, "the server refused the user or password"),
         ("ACL failure", ErrorKind::Denied, "the server denied access"),
         ("user executing the script", ErrorKind::Denied, "the server denied access"),
+        ("DB index is out of range", ErrorKind::Invalid, "the server has no such database"),
         ("OOM ", ErrorKind::OutOfMemory, "the server is out of memory"),
         ("WRONGTYPE", ErrorKind::Clash, "one of Leasehold's own keys holds other data"),
         ("unknown command", ErrorKind::Unsupported, "the server lacks a command that locks need"),

@@ -1,7 +1,7 @@
 //! Finding out what kind of server a new connection leads to.
 
 use redis::aio::MultiplexedConnection;
-use redis::{FromRedisValue, InfoDict, RedisResult};
+use redis::{FromRedisValue, InfoDict, RedisResult, Value};
 
 use crate::protocol::{Eviction, Facts};
 
@@ -10,6 +10,12 @@ const EVICTS_ANY: [&str; 4] = ["allkeys-lru", "allkeys-lfu", "allkeys-lrm", "all
 /// A server that will not tell counts as one with nothing unusual.
 pub(super) async fn probe(connection: &mut MultiplexedConnection) -> RedisResult<Facts> {
     let reply = connection.send_packed_command(redis::cmd("INFO").arg("memory")).await?;
+    // Without a password the server would hang up on a long command, and not say why.
+    if let Value::ServerError(error) = &reply
+        && error.code() == "NOAUTH"
+    {
+        return Err(error.clone().into());
+    }
     let eviction = InfoDict::from_redis_value(reply).ok().and_then(|info| eviction(&info));
     Ok(Facts { eviction: eviction.unwrap_or_default(), ..Facts::default() })
 }

@@ -63,13 +63,17 @@ end
 local function remove_hold(lock, id, value)
   if lock.mode ~= 'write' then
     redis.call('HDEL', lock.name, id)
-    redis.pcall('ZREM', lock.side, 'h' .. id)
   end
   if lock.mode == 'write' or redis.call('HLEN', lock.name) <= META_FIELDS then
+    if lock.mode ~= 'write' then
+      -- Holds that ended with an earlier key may have left their deadlines too.
+      redis.pcall('ZREMRANGEBYSCORE', lock.side, 0, HOLDS_TO)
+    end
     redis.call('DEL', lock.name)
     forget_in_ledger(lock.name, id)
     return set_free(lock)
   end
+  redis.pcall('ZREM', lock.side, 'h' .. id)
   if lock.mode == 'permits' then
     lock.used = math.max(0, lock.used - tonumber(string.match(value, ' permits=(%d+)') or 0))
     redis.call('HSET', lock.name, 'shared', sharing_text(lock))
@@ -85,7 +89,9 @@ end
 local function fit_ttl(lock)
   local latest = redis.call('ZREVRANGEBYSCORE', lock.side, HOLDS_TO, 0, 'WITHSCORES', 'LIMIT', 0, 1)[2]
   if latest and knows_all_deadlines(lock) then
-    set_ttl(lock.name, math.max(1, tonumber(latest) - now))
+    local ms = math.max(1, tonumber(latest) - now)
+    set_ttl(lock.name, ms)
+    keep_at_most(lock.side, ms)
   end
 end
 

@@ -22,6 +22,8 @@ local function hash_holder(name)
     local field, value = fields[i], fields[i + 1]
     if string.find(value, '^token=%d+') and string.find(field, ':%d+:%w+:%d+$') then
       holder = 'ours'
+    elseif field == 'shared' then
+      -- Only the holds can tell whose it is.
     elseif not is_redisson_field(field, value) then
       return nil
     elseif field ~= 'mode' then
@@ -67,7 +69,8 @@ local function read_lock(name, side)
   if kind == 'hash' then
     local meta = redis.call('HMGET', name, 'mode', 'shared')
     read_sharing(lock, meta[1] == 'write' and meta[2])
-    lock.holder = lock.mode ~= 'write' and 'ours' or hash_holder(name)
+    local has_deadlines = lock.mode ~= 'write' and redis.call('ZCOUNT', side, 0, HOLDS_TO) > 0
+    lock.holder = has_deadlines and 'ours' or hash_holder(name)
     if not lock.holder then
       clash('its key holds a hash of other data')
     end

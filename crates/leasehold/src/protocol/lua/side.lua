@@ -30,6 +30,14 @@ local function set_mark(side, mark, ms)
   keep(side, ms)
 end
 
+-- Ends a side key after `ms` or with its last mark, if a hold that has left made it live longer.
+local function keep_at_most(side, ms)
+  if redis.call('PTTL', side) > ms + ENTRY_MS then
+    local last_mark = redis.call('ZRANGEBYSCORE', side, '-inf', '(0', 'WITHSCORES', 'LIMIT', 0, 1)[2]
+    redis.call('PEXPIRE', side, digits(math.max(ms + 1, last_mark and -tonumber(last_mark) - now or 0)))
+  end
+end
+
 local function sweep_marks(side)
   local ended = redis.call('ZRANGEBYSCORE', side, digits(-now), '(0', 'LIMIT', 0, 8)
   if #ended > 0 then

@@ -82,6 +82,16 @@ function verbs.share(name, side, id, parameters)
   return token
 end
 
+-- Makes a hold's `hold_at_least` of this many ms count from now.
+function verbs.promise(name, side, id, ms)
+  local value, lock = read_hold(name, side, id)
+  local token, ended = live_token(value)
+  if token then
+    complete_hold(lock, id, (string.gsub(value, ' until=%d+', '')), { lease = 0, least = tonumber(ms) })
+  end
+  return token or ended
+end
+
 -- Parameters: "sole", or "<bar ms> <undo> <terms>". An undo leaves the queue too, and is not bound
 -- by `hold_at_least`. The bar keeps out a copy of the request that is still on its way.
 function verbs.release(name, side, id, parameters)
@@ -107,6 +117,9 @@ function verbs.release(name, side, id, parameters)
   -- The hold is gone, whatever else is wrong with these keys.
   pcall(function()
     read_clock()
+    if not value then
+      redis.call('ZREM', side, 'h' .. id)
+    end
     if tonumber(bar_ms or 0) > 0 then
       redis.call('ZREM', side, 'x' .. id) -- lets a full server go on
       sweep_marks(side)

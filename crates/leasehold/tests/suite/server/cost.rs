@@ -29,7 +29,9 @@ async fn an_uncontended_acquire_is_one_round_trip_token_included() {
             assert!(u64::from(guard.token()) > 0);
             guard.release().await.unwrap();
         }
-        assert_eq!(round_trips.iter().min(), Some(&1), "{primitive:?}");
+        // Of several names, the first decides between rivals, and the rest go together.
+        let expected = if matches!(primitive, Primitive::Mutexes) { 2 } else { 1 };
+        assert_eq!(round_trips.iter().min(), Some(&expected), "{primitive:?}");
     }
 }
 

@@ -16,7 +16,7 @@ async fn an_acquire_that_is_sent_twice_makes_one_hold() {
         assert!(dropped.is_sprung());
         let holds = Vec::from_iter(rig.holds("job").into_values());
         assert_eq!(holds.len(), 1);
-        assert!(holds[0].starts_with(&format!("token={}", guard.token())));
+        assert!(holds[0].starts_with(&format!("token={}", guard.token_for("job").unwrap())));
         guard.release().await.unwrap();
         rig.until_holds("job", 0).await;
     }

@@ -3,9 +3,13 @@
 use std::time::Instant;
 
 use leasehold::{Client, ErrorKind, Loss};
-use leasehold_testkit::{Port, Scope, soon};
+use leasehold_testkit::{Direction, Port, Scope, Worker, soon};
+use tokio::time::sleep;
 
-use crate::support::{BRIEF, LONG, Rig, assert_fails, assert_fails_saying, assert_lost, start};
+use crate::support::{
+    BRIEF, LONG, RENEWED, Rig, assert_fails, assert_fails_saying, assert_lost, connect, ms, secs,
+    start,
+};
 
 #[tokio::test]
 async fn connecting_to_nothing_is_unreachable_and_names_the_address() {
@@ -74,6 +78,40 @@ async fn a_wait_with_no_timeout_ends_after_a_lease_of_silence() {
     rig.until_queued(1).await;
     rig.proxy.black_hole(Scope::All);
     assert_fails(waiter.outcome().await, ErrorKind::Unreachable);
+}
+
+#[tokio::test]
+async fn a_wait_with_a_short_lease_outlasts_the_pauses_between_its_refreshes() {
+    let rig = Rig::start();
+    let job = rig.proxied_client().await.mutex("job");
+    let holder = job.lock().await.unwrap();
+    let waiter = start(job.lock().lease(secs(1)));
+    rig.until_queued(1).await;
+    sleep(secs(2)).await;
+    // From now on each answer comes more than a second after the one before it.
+    for delay in [100, 200] {
+        rig.proxy.delay(Direction::Replies, ms(delay));
+        sleep(secs(1)).await;
+    }
+    holder.release().await.unwrap();
+    drop(waiter.outcome().await.unwrap());
+}
+
+#[tokio::test]
+async fn a_waiter_that_was_frozen_does_not_blame_the_server() {
+    if let Some([url]) = Worker::args() {
+        let job = connect(&url).await.mutex("job");
+        return drop(job.lock().lease(RENEWED).await.unwrap());
+    }
+    let rig = Rig::start();
+    let holder = rig.client().await.mutex("job").lock().await.unwrap();
+    let waiter = Worker::spawn([&rig.url()]);
+    rig.until_queued(1).await;
+    waiter.process.pause();
+    sleep(RENEWED + BRIEF).await;
+    waiter.process.resume();
+    holder.release().await.unwrap();
+    waiter.finish();
 }
 
 #[tokio::test]

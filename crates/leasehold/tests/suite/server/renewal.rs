@@ -148,6 +148,7 @@ async fn confirming_or_releasing_a_deleted_hold_is_an_error() {
         let guard = request().await.unwrap();
         rig.server.run(&["DEL", "job"]);
         assert_lost(guard.release().await, Loss::Gone);
+        rig.until_clean().await;
     }
 }
 
