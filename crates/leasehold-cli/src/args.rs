@@ -1,0 +1,125 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueHint};
+use leasehold::parse_duration;
+
+const EXAMPLES: &str = "\
+Examples:
+  leasehold --local run backup -- ./backup.sh          one at a time on this host
+  export LEASEHOLD_URL=redis://redis.internal          or across all hosts
+  leasehold run migrate -w 10m -- ./migrate up         wait up to ten minutes
+  leasehold run report --hold-at-least 5m -- ./report  from cron: one host runs it
+  leasehold status migrate                             who holds it, and who waits
+  leasehold revoke migrate                             stop a stuck job, then free its lock
+
+Exit status:
+  the job's own, or 128+N if signal N ended it
+  64   usage                     78   store unsafe, or the name is not a lock
+  69   store unreachable         79   lock lost, even if the job exited 0
+  70   any other failure         124  --max-hold reached
+  75   busy                      126  the command cannot be run
+  77   access denied             127  the command was not found";
+
+const RUN_EXAMPLES: &str = "\
+DUR is 500ms, 10s, '1h 30m', or plain seconds such as 0.5.
+The command gets LEASEHOLD_NAME and LEASEHOLD_TOKEN, a fencing token that rises with every grant.
+
+Examples:
+  leasehold run deploy -- ./deploy.sh prod
+  leasehold run sync -n -E 0 -- rsync -a src/ dst/     skip quietly if it is running
+  leasehold run gpu --limit 4 -- ./train               four at a time
+  leasehold run db --shared -- pg_dump app             beside other readers
+  leasehold run etl --max-hold 1h -- sh -c 'a | b'     there is no implicit shell";
+
+/// Run a command under a distributed lock on Redis or Valkey: flock for a fleet.
+#[derive(Parser)]
+#[command(name = "leasehold", version, after_help = EXAMPLES)]
+pub(crate) struct Cli {
+    #[command(flatten)]
+    pub(crate) store: StoreArgs,
+    #[command(subcommand)]
+    pub(crate) command: Command,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Store")]
+pub(crate) struct StoreArgs {
+    /// Where the locks are kept, such as redis://HOST:6379 [env: LEASEHOLD_URL]
+    #[arg(long, global = true, value_hint = ValueHint::Url)]
+    pub(crate) url: Option<String>,
+    /// Keep the locks on this host, for this user only; needs no server
+    #[arg(long, global = true)]
+    pub(crate) local: bool,
+    /// Read the password from a file [env: LEASEHOLD_PASSWORD_FILE, or LEASEHOLD_PASSWORD]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub(crate) password_file: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Run a command while holding a lock
+    #[command(after_help = RUN_EXAMPLES)]
+    Run(RunArgs),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the manual pages into a directory
+    Man { directory: PathBuf },
+}
+
+/// What to ask the store for. `run` and `acquire` share it.
+#[derive(Args)]
+#[command(allow_negative_numbers = true)]
+pub(crate) struct LockArgs {
+    /// The lock's name, which is also its key in the store
+    pub(crate) name: String,
+    /// Fail at once if the lock is busy
+    #[arg(short, long, conflicts_with = "wait")]
+    pub(crate) nonblock: bool,
+    /// Fail if the lock is still busy after this long [default: wait for ever]
+    #[arg(short, long, alias = "timeout", value_name = "DUR", value_parser = parse_duration)]
+    pub(crate) wait: Option<Duration>,
+    /// Exit with this status if the lock is busy; with 0, print nothing either
+    #[arg(short = 'E', long, value_name = "N", default_value_t = crate::exit::Code::Busy as u8)]
+    pub(crate) conflict_exit_code: u8,
+    /// Share the lock with other --shared holders
+    #[arg(short, long, conflicts_with = "limit")]
+    pub(crate) shared: bool,
+    /// Let up to N holders in at once; all must give the same N
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub(crate) limit: Option<u32>,
+    /// Keep the lock this long from the grant, even after the job ends; implies -n unless -w is given
+    #[arg(long, value_name = "DUR", value_parser = parse_duration)]
+    pub(crate) hold_at_least: Option<Duration>,
+    /// A note for whoever looks at the lock's status
+    #[arg(long, value_name = "TEXT")]
+    pub(crate) label: Option<String>,
+}
+
+#[derive(Args)]
+pub(crate) struct RunArgs {
+    #[command(flatten)]
+    pub(crate) lock: LockArgs,
+    /// How long the lock outlives a crash of this host; it is renewed while the job runs [default: 30s]
+    #[arg(long, value_name = "DUR", value_parser = parse_duration)]
+    pub(crate) lease: Option<Duration>,
+    /// Stop the job after this long, and exit 124
+    #[arg(long, value_name = "DUR", value_parser = parse_positive)]
+    pub(crate) max_hold: Option<Duration>,
+    /// Time from TERM to KILL when the job must stop [default: a quarter of the lease, at most 10s]
+    #[arg(long, value_name = "DUR", value_parser = parse_duration)]
+    pub(crate) kill_after: Option<Duration>,
+    /// The program and its arguments, passed on unchanged
+    #[arg(last = true, required = true, value_name = "COMMAND")]
+    pub(crate) command: Vec<OsString>,
+}
+
+fn parse_positive(text: &str) -> Result<Duration, String> {
+    match parse_duration(text) {
+        Ok(Duration::ZERO) => Err("it must be more than zero".into()),
+        parsed => parsed.map_err(|error| error.to_string()),
+    }
+}

@@ -1,0 +1,63 @@
+//! `run`: a command under a lock.
+
+use leasehold::{Client, Guard, Loss};
+
+use super::lock;
+use crate::args::RunArgs;
+use crate::exit::{Code, Exit, Failure};
+use crate::job::guardian::Guardian;
+use crate::job::{self, Ending, Launch, Timing};
+use crate::signals::Signals;
+use crate::text;
+
+pub(crate) async fn run(client: &Client, args: RunArgs) -> Result<Exit, Failure> {
+    let name = &args.lock.name;
+    let lease = args.lease.unwrap_or(client.default_lease());
+    let timing = Timing::new(lease, args.kill_after, args.max_hold)?;
+
+    let mut signals = Signals::catch_fatal()?;
+    // It starts up while we connect.
+    let mut guardian = Guardian::start()?;
+    let request = lock::request(client, &args.lock).lease(lease);
+    let guard = lock::take(request, &args.lock, &mut signals).await?;
+    // A lock that was handed over comes with a few seconds at first, too few to plan a stop by.
+    if guard.remaining() < lease * 3 / 4 {
+        signals.interruptible(guard.confirm()).await??;
+    }
+
+    let launch = Launch::new(&args.command, name, guard.token());
+    let ending = job::run(launch, &guard, timing, &mut guardian, &mut signals).await;
+    if let Ok(Ending::Lost(loss)) = ending {
+        return Err(lost(name, loss, "the job was stopped"));
+    }
+    let released = release(guard, &mut signals).await;
+    released.map_err(|loss| lost(name, loss, "the job may not have run alone"))?;
+    if let Ending::Finished(exit) = ending? {
+        return Ok(exit);
+    }
+    let limit = text::exact(args.max_hold.unwrap_or_default());
+    let message = format!("the job under {name:?} was stopped: it reached --max-hold {limit}");
+    Err(Failure::new(Code::MaxHold, message))
+}
+
+/// Fails only if the lock was lost. A release that does not get through is no fault of the job's.
+async fn release(guard: Guard, signals: &mut Signals) -> Result<(), Loss> {
+    let cause = match signals.interruptible(guard.release()).await {
+        Ok(Ok(())) => return Ok(()),
+        Ok(Err(error)) => match error.loss() {
+            Some(loss) => return Err(loss),
+            None => error.to_string(),
+        },
+        Err(_) => "the release was interrupted".into(),
+    };
+    text::warn(format_args!("{cause}; the lock may stay until its lease ends"));
+    Ok(())
+}
+
+fn lost(name: &str, loss: Loss, consequence: &str) -> Failure {
+    let cause = match loss {
+        Loss::Expired => "it could not be renewed in time".into(),
+        other => other.to_string(),
+    };
+    Failure::new(Code::Lost, format!("lost the lock {name:?} ({cause}): {consequence}"))
+}

@@ -1,0 +1,85 @@
+//! From the command line and the environment to a client.
+
+use std::env;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use leasehold::Client;
+
+use crate::args::StoreArgs;
+use crate::exit::{Code, Failure};
+use crate::local;
+
+const NO_STORE: &str = "no store given: use --url redis://HOST (or set LEASEHOLD_URL) to lock \
+                        across hosts, or --local to lock on this host only";
+
+const LONGEST_PASSWORD_FILE: u64 = 16 * 1024;
+
+/// Does no I/O on the store, so every usage error comes before any connection.
+pub(crate) fn client(args: &StoreArgs) -> Result<Client, Failure> {
+    let url = match (&args.url, args.local) {
+        (Some(_), true) => {
+            return Err(Failure::new(Code::Usage, "give --url or --local, not both"));
+        }
+        (None, true) => return Ok(Client::connect_lazy(&local::url()?)?),
+        (Some(url), false) => url.clone(),
+        (None, false) => {
+            variable("LEASEHOLD_URL")?.ok_or_else(|| Failure::new(Code::Usage, NO_STORE))?
+        }
+    };
+    let is_memory =
+        url.trim_start().get(..7).is_some_and(|scheme| scheme.eq_ignore_ascii_case("memory:"));
+    if is_memory {
+        return Err(Failure::new(
+            Code::Usage,
+            "memory:// would keep no other process out: use --local",
+        ));
+    }
+    let mut builder = Client::builder(&url);
+    if let Some(password) = password(args)? {
+        builder = builder.password(&password);
+    }
+    Ok(builder.connect_lazy()?)
+}
+
+fn password(args: &StoreArgs) -> Result<Option<String>, Failure> {
+    let from_environment = variable("LEASEHOLD_PASSWORD_FILE")?.map(PathBuf::from);
+    let Some(path) = args.password_file.clone().or(from_environment) else {
+        return variable("LEASEHOLD_PASSWORD");
+    };
+    read_password(&path).map(Some).map_err(|error| {
+        Failure::new(
+            Code::Usage,
+            format!("cannot use the password file {}: {error}", path.display()),
+        )
+    })
+}
+
+/// The file's one line. Spaces in it are part of the password; what an editor adds around it is not.
+fn read_password(path: &Path) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(LONGEST_PASSWORD_FILE + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > LONGEST_PASSWORD_FILE {
+        return Err(io::Error::other("it is larger than 16 KiB"));
+    }
+    let text = str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0'));
+    let text = text.ok_or_else(|| io::Error::other("it is not UTF-8 text"))?;
+    let text = text.trim_start_matches('\u{feff}');
+    let mut lines = text.split(['\r', '\n']).filter(|line| !line.trim().is_empty());
+    match (lines.next(), lines.next()) {
+        (Some(password), None) => Ok(password.to_owned()),
+        (None, _) => Err(io::Error::other("it is empty")),
+        _ => Err(io::Error::other("it has several lines, and must hold the password alone")),
+    }
+}
+
+/// An empty variable counts as unset.
+fn variable(name: &str) -> Result<Option<String>, Failure> {
+    match env::var(name) {
+        Ok(value) => Ok(Some(value).filter(|value| !value.is_empty())),
+        Err(env::VarError::NotPresent) => Ok(None),
+        // The error's own text would show the value, which may be a password.
+        Err(_) => Err(Failure::new(Code::Usage, format!("{name} is not UTF-8 text"))),
+    }
+}
