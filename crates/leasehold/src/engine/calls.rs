@@ -6,12 +6,14 @@ use super::claim::Stage;
 use super::job::{Flight, Work};
 use super::lanes::LaneId;
 use super::watches::Sighting;
-use super::{Engine, Sent};
+use super::{Engine, HEARTBEAT_SERIAL, Sent};
 use crate::clock::Time;
 use crate::protocol::{Call, Failure, Outcome, Reply};
 
 /// How long a reply may take before its call is sent again on a new connection.
 const TIMEOUT: Duration = Duration::from_millis(2500);
+/// A restart can leave a connection silent, and holders must hear of it within the grace.
+const HOLDERS_TIMEOUT: Duration = Duration::from_secs(1);
 const SHORTEST_TIMEOUT: Duration = Duration::from_millis(200);
 
 /// A call on its way. It comes back to the engine with its result.
@@ -58,6 +60,12 @@ impl Engine {
                 // Leaves time for another try.
                 timeout = timeout.min(job.deadline().since(now) / 2);
             }
+            // After a failure, calls need the time to open a connection.
+            if (job.stage == Stage::Holding || serial == HEARTBEAT_SERIAL) && !self.last_call_failed
+            {
+                self.answer_due = self.answer_due.min(now + HOLDERS_TIMEOUT);
+                timeout = timeout.min(self.answer_due.since(now));
+            }
             job.flight = Flight::Sent(number);
             ops.push(job.next_op(serial, now, |name| self.leaving.contains_key(name)));
             serials.push(serial);
@@ -78,6 +86,7 @@ impl Engine {
     ) {
         self.view.now = now;
         self.lanes.finished(dispatch.lane, dispatch.serials.len());
+        (self.answer_due, self.last_call_failed) = (Time::NEVER, result.is_err());
         let flight = Flight::Sent(dispatch.number);
         match result {
             Ok(reply) => {

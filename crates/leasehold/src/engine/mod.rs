@@ -85,6 +85,9 @@ pub(crate) struct Engine {
     epoch: u64,
     calls_made: u64,
     round_trip: Duration,
+    /// When holders stop waiting for a connection that has gone silent.
+    answer_due: Time,
+    last_call_failed: bool,
     wants_own_channel: bool,
     has_listened: bool,
     closing_since: Option<Time>,
@@ -106,6 +109,8 @@ impl Engine {
             epoch: 0,
             calls_made: 0,
             round_trip: Duration::ZERO,
+            answer_due: Time::NEVER,
+            last_call_failed: false,
             wants_own_channel: false,
             has_listened: false,
             closing_since: None,

@@ -98,13 +98,17 @@ async fn take_all(
     for name in contended {
         shares.push(take(link, name, &unlimited, owner).await?);
     }
+    let own = || shares.iter().filter(|share| !share.has_joined());
     if !contended.is_empty() && !ask.terms.at_least.is_zero() {
-        let own = shares.iter().filter(|share| !share.has_joined());
-        try_join_all(own.map(|share| promise(share, ask.terms.at_least))).await?;
+        try_join_all(own().map(|share| promise(share, ask.terms.at_least))).await?;
     }
     if ask.limit != Limit::default() {
-        for share in shares.iter().filter(|share| !share.has_joined()) {
-            share.confirm(Change::Limit(ask.limit));
+        let limited = join_all(
+            own().map(|share| share.ticket.confirmed(share.confirm(Change::Limit(ask.limit)))),
+        );
+        // A fixed lease must be whole before the caller counts on it.
+        if ask.limit.fixed_lease && !contended.is_empty() {
+            link.before(ask.wait.deadline, limited).await;
         }
     }
     Ok(shares)

@@ -87,5 +87,5 @@ pub(super) async fn contenders_never_overlap(case: &Case) {
             guard.release().await.unwrap();
         }
     };
-    join_all([true, false, true, false].map(|is_rival| contend(is_rival))).await;
+    join_all([true, false, true, false].map(contend)).await;
 }

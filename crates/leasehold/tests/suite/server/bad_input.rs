@@ -67,7 +67,7 @@ async fn any_timeout_is_accepted() {
 #[test]
 fn a_huge_label_is_refused() {
     let (client, _port) = offline();
-    let request = client.mutex("job").lock().label(&"x".repeat(1 << 20));
+    let request = client.mutex("job").lock().label("x".repeat(1 << 20));
     assert_refused(request.wait(), &["label"]);
 }
 
@@ -141,6 +141,6 @@ async fn a_unix_socket_reaches_the_same_lock() {
 #[test]
 fn a_database_that_does_not_exist_is_named() {
     let rig = Rig::start();
-    let outcome = Client::connect(&format!("{}/99", rig.server.url())).wait();
+    let outcome = Client::connect(format!("{}/99", rig.server.url())).wait();
     assert_refused(outcome, &["database"]);
 }

@@ -10,7 +10,7 @@ use leasehold_testkit::eventually;
 use crate::support::{BRIEF, Primitive, Rig, longest_queue, ms, secs};
 
 fn connect(rig: &Rig) -> Client {
-    Client::connect(&rig.url()).wait().unwrap()
+    Client::connect(rig.url()).wait().unwrap()
 }
 
 #[test]
@@ -32,7 +32,7 @@ fn everything_works_with_no_runtime() {
 fn futures_run_on_an_executor_that_is_not_tokio() {
     let rig = Rig::start();
     pollster::block_on(async {
-        let job = Client::connect(&rig.url()).await.unwrap().mutex("job");
+        let job = Client::connect(rig.url()).await.unwrap().mutex("job");
         let _holder = job.lock().fixed_lease(BRIEF).await.unwrap();
         let work = job.lock().run(async |lease| lease.check());
         work.await.unwrap();

@@ -182,7 +182,7 @@ async fn cancelling_at_random_leaves_no_key_subscription_or_renewal() {
             let _ = timeout(ms(random.u64(..12)), cycle).await;
         }
     };
-    join_all((0..16).map(|seed| churn(seed))).await;
+    join_all((0..16).map(churn)).await;
 
     // A hold that was still being renewed would keep its key.
     rig.until_clean().await;

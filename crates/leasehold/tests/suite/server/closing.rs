@@ -99,3 +99,17 @@ async fn dropping_the_last_handle_is_bounded_when_the_server_is_silent() {
     let dropping = std::thread::spawn(move || drop((client, guard)));
     eventually("the drop returns", || dropping.is_finished());
 }
+
+#[tokio::test]
+async fn closing_undoes_a_request_that_is_on_its_way() {
+    let rig = Rig::start();
+    let client = rig.proxied_client().await;
+    let held = rig.proxy.hold_request("job");
+    let request = start(client.mutex("job").lock().lease(LONG));
+    held.wait();
+    let closing = start(client.close());
+    assert_fails(request.outcome().await, ErrorKind::Closed);
+    held.deliver();
+    closing.outcome().await;
+    assert_eq!(leftovers(&rig.server, ""), [""; 0]);
+}

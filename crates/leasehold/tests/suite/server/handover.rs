@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use leasehold::Client;
 use leasehold_testkit::{Direction, Scope, Worker, eventually, eventually_async, soon};
 
-use crate::support::{BRIEF, LONG, Rig, leftovers, secs, start};
+use crate::support::{BRIEF, LONG, Primitive, Rig, leftovers, ms, secs, start};
 
 #[tokio::test]
 async fn the_release_itself_grants_the_lock_to_the_next_waiter() {
@@ -31,13 +31,17 @@ async fn the_release_itself_grants_the_lock_to_the_next_waiter() {
 #[tokio::test]
 async fn a_fixed_lease_is_whole_when_it_is_handed_over() {
     let rig = Rig::start();
-    let (a, b) = (rig.client().await, rig.client().await);
-    let holder = a.mutex("job").lock().await.unwrap();
-    let waiter = start(b.mutex("job").lock().fixed_lease(LONG));
-    rig.until_queued(1).await;
-    holder.release().await.unwrap();
-    let guard = waiter.outcome().await.unwrap();
-    assert!(guard.remaining() > LONG / 2 && rig.ttl("job") > LONG / 2);
+    let (a, b) = (rig.client().await, rig.proxied_client().await);
+    rig.proxy.set_round_trip(ms(50));
+    for primitive in Primitive::ALL {
+        let last_name = if matches!(primitive, Primitive::Mutexes) { "job+" } else { "job" };
+        let holder = a.mutex(last_name).lock().await.unwrap();
+        let waiter = start(primitive.request(&b, "job").fixed_lease(LONG));
+        rig.until_queued(1).await;
+        holder.release().await.unwrap();
+        let guard = waiter.outcome().await.unwrap();
+        assert!(guard.remaining() > LONG / 2 && rig.ttl("job") > LONG / 2, "{primitive:?}");
+    }
 }
 
 #[tokio::test]
@@ -45,7 +49,7 @@ async fn a_release_before_the_waiter_has_subscribed_is_not_missed() {
     let rig = Rig::start();
     let holder = rig.client().await.mutex("job").lock().lease(LONG).await;
     let subscription = rig.proxy.hold_request("SUBSCRIBE");
-    let client = Client::connect_lazy(&rig.proxy_url()).unwrap();
+    let client = Client::connect_lazy(rig.proxy_url()).unwrap();
     let waiter = start(client.mutex("job").lock());
     subscription.wait();
     holder.unwrap().release().await.unwrap();
@@ -209,4 +213,16 @@ async fn sixteen_clients_all_finish_their_rounds_on_one_name() {
     let tokens = BTreeSet::from_iter(tokens.await.concat());
     assert_eq!(tokens.len(), 1600);
     rig.until_clean().await;
+}
+
+#[tokio::test]
+async fn an_attempt_is_not_kept_out_by_what_its_own_client_has_just_dropped() {
+    let rig = Rig::start();
+    let client = rig.client().await;
+    for primitive in Primitive::ALL.repeat(40) {
+        let guard =
+            primitive.attempt(&client, "job").await.unwrap().expect("a guard is in the way");
+        drop(guard);
+        start(primitive.request(&client, "job")).cancel().await;
+    }
 }

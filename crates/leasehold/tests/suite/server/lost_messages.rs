@@ -122,3 +122,20 @@ async fn a_confirmation_without_an_answer_is_no_success() {
     rig.proxy.black_hole(Scope::All);
     assert_fails(soon("it gives up", guard.confirm()).await, ErrorKind::Lost);
 }
+
+#[tokio::test]
+async fn hold_at_least_binds_a_request_that_was_sent_twice_and_not_one_that_was_cancelled() {
+    let rig = Rig::start();
+    let client = rig.proxied_client().await;
+    let lock = |name| client.mutex(name).lock().hold_at_least(LONG);
+    let _dropped = [(); 2].map(|()| rig.proxy.drop_reply_to("resent"));
+    lock("resent").await.unwrap().release().await.unwrap();
+    assert!(rig.ttl("resent") > LONG / 2);
+
+    let reply = rig.proxy.hold_reply_to("cancelled");
+    let request = start(lock("cancelled"));
+    reply.wait();
+    request.cancel().await;
+    reply.deliver();
+    rig.until_holds("cancelled", 0).await;
+}

@@ -90,7 +90,7 @@ async fn callers_that_give_names_in_any_order_do_not_deadlock() {
             busy.borrow_mut().retain(|name| !names.contains(name));
         }
     };
-    join_all((0..8).map(|seed| transfer(seed))).await;
+    join_all((0..8).map(transfer)).await;
     rig.until_clean().await;
 }
 

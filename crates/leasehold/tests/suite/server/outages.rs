@@ -15,7 +15,7 @@ use crate::support::{
 async fn connecting_to_nothing_is_unreachable_and_names_the_address() {
     let port = Port::reserve();
     let address = port.addr().to_string();
-    let outcome = soon("it gives up", Client::connect(&format!("redis://{address}"))).await;
+    let outcome = soon("it gives up", Client::connect(format!("redis://{address}"))).await;
     assert_fails_saying(outcome, ErrorKind::Unreachable, &[&address]);
 }
 
@@ -23,7 +23,7 @@ async fn connecting_to_nothing_is_unreachable_and_names_the_address() {
 async fn connecting_to_a_silent_server_is_unreachable() {
     let rig = Rig::start();
     rig.server.pause();
-    let outcome = soon("it gives up", Client::connect(&rig.url())).await;
+    let outcome = soon("it gives up", Client::connect(rig.url())).await;
     assert_fails(outcome, ErrorKind::Unreachable);
 }
 
@@ -31,7 +31,7 @@ async fn connecting_to_a_silent_server_is_unreachable() {
 async fn a_lazy_client_starts_while_the_server_is_down() {
     let mut rig = Rig::start();
     rig.server.kill();
-    let job = Client::connect_lazy(&rig.url()).unwrap().mutex("job");
+    let job = Client::connect_lazy(rig.url()).unwrap().mutex("job");
     assert_fails(job.lock().timeout(BRIEF).await, ErrorKind::Unreachable);
     let waiter = start(job.lock());
     rig.server.restart_empty();

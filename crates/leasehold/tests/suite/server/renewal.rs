@@ -78,7 +78,7 @@ async fn a_holder_that_is_cut_off_hears_before_the_next_one_enters() {
         let guard = primitive.request(&a, &name).lease(RENEWED).await.unwrap();
         (guard, primitive.rival().request(&b, &name))
     };
-    let pairs = join_all(Primitive::ALL.map(|primitive| cut_off(primitive))).await;
+    let pairs = join_all(Primitive::ALL.map(cut_off)).await;
     rig.proxy.black_hole(Scope::All);
 
     let guards = join_all(pairs.into_iter().map(async |(guard, rival)| {

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use leasehold::Loss;
-use leasehold_testkit::{eventually, soon};
+use leasehold_testkit::{Scope, eventually, soon};
 use tokio::time::sleep;
 
 use crate::support::{LONG, Primitive, RENEWED, Rig, assert_lost, connect, ms, secs, start};
@@ -129,4 +129,34 @@ async fn a_flushed_script_cache_disturbs_nothing() {
     flush();
     holder.release().await.unwrap();
     waiter.outcome().await.unwrap().release().await.unwrap();
+}
+
+#[tokio::test]
+async fn a_holder_whose_connection_just_goes_silent_in_the_restart_hears_first() {
+    for is_renewing in [false, true] {
+        let mut rig = Rig::start();
+        let client = rig.proxied_client().await;
+        let holder = client.mutex("job").lock().lease(LONG).await.unwrap();
+        rig.proxy.black_hole(Scope::Existing);
+        let _renewal = is_renewing.then(|| holder.confirm());
+        rig.server.restart_empty();
+        let _successor = connect(&rig.server.url()).await.mutex("job").lock().await.unwrap();
+        assert_lost(holder.check(), Loss::Gone);
+    }
+}
+
+#[tokio::test]
+async fn waiters_keep_their_order_across_a_restart() {
+    let mut rig = Rig::start();
+    let _holder = connect(&rig.server.url()).await.mutex("job").lock().await.unwrap();
+    let mut waiters = Vec::new();
+    for _ in 0..4 {
+        waiters.push(start(connect(&rig.server.url()).await.mutex("job").lock()));
+        rig.until_queued(waiters.len()).await;
+    }
+    rig.server.restart_empty();
+    for waiter in waiters {
+        let guard = waiter.outcome().await.unwrap();
+        guard.release().await.unwrap();
+    }
 }

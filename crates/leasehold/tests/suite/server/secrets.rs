@@ -35,7 +35,7 @@ async fn a_password_works_however_it_is_given_and_after_reconnecting() {
     rig.server.run(&["ACL", "SETUSER", "app", "on", ">p@ss/w:rd", "~*", "&*", "+@all"]);
     let address = rig.proxy.addr();
     let url = |login: &str| format!("redis://{login}{address}?restart_grace=0");
-    let by_builder = Client::builder(&url("")).password(PASSWORD).connect().await;
+    let by_builder = Client::builder(url("")).password(PASSWORD).connect().await;
     for client in [
         by_builder.unwrap(),
         connect(&url(":hunter2@")).await,

@@ -19,7 +19,7 @@ async fn a_lease_is_thirty_seconds_unless_the_client_or_the_request_says_otherwi
     let rig = Rig::start();
     let plain = rig.client().await;
     let by_url = connect(&with_query(&rig.url(), "lease=2m")).await;
-    let by_builder = Client::builder(&rig.url()).lease(secs(180)).connect().await;
+    let by_builder = Client::builder(rig.url()).lease(secs(180)).connect().await;
     let requests = [
         (plain.mutex("job").lock().fixed_lease(secs(3600)), 3600),
         (plain.mutex("job").lock(), 30),
@@ -148,7 +148,7 @@ async fn a_label_is_only_text() {
 async fn a_prefix_goes_before_every_key_and_channel() {
     let rig = Rig::start();
     let by_url = connect(&with_query(&rig.url(), "prefix=app:")).await;
-    let by_builder = Client::builder(&rig.url()).prefix("app:").connect().await;
+    let by_builder = Client::builder(rig.url()).prefix("app:").connect().await;
     let _holder = by_url.rwlock("job").read().await.unwrap();
     let _waiter = start(by_builder.unwrap().mutex("job").lock());
     rig.until_queued(1).await;

@@ -15,7 +15,7 @@ pub(crate) use deadline::Deadline;
 pub(crate) use inspection::{leftovers, longest_queue};
 pub(crate) use primitive::Primitive;
 pub(crate) use rig::Rig;
-pub(crate) use started::start;
+pub(crate) use started::{Started, start};
 
 /// A lease that outlasts any test, so that what is freed was freed on purpose.
 pub(crate) const LONG: Duration = secs(600);

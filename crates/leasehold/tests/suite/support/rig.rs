@@ -80,8 +80,13 @@ impl Rig {
 
     /// Waits until the longest queue has this length.
     pub(crate) async fn until_queued(&self, count: usize) {
+        self.until_queued_under("", count).await;
+    }
+
+    /// The same for the keys that start with `pattern`.
+    pub(crate) async fn until_queued_under(&self, pattern: &str, count: usize) {
         let what = format!("{count} requests wait");
-        eventually_async(&what, async || longest_queue(&self.server, "") == count).await;
+        eventually_async(&what, async || longest_queue(&self.server, pattern) == count).await;
     }
 
     /// Waits until the server has nothing but the token counter.
