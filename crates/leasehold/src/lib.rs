@@ -29,6 +29,7 @@ mod driver;
 mod duration;
 mod engine;
 mod error;
+mod inspection;
 mod link;
 mod pending;
 mod primitives;
@@ -40,7 +41,10 @@ mod telemetry;
 pub use client::{Client, ClientBuilder};
 pub use duration::parse_duration;
 pub use error::{Error, ErrorKind, Loss, Result};
+pub use inspection::{Holder, HolderKind, Process, Revoke, Status, Waiter};
 pub use pending::Pending;
 pub use primitives::{
-    FencingToken, Guard, Lease, Mutex, Mutexes, Owner, Request, RunError, RwLock, Semaphore,
+    Changes, Election, FencingToken, Guard, Handle, Leader, Lease, Mutex, Mutexes, Owner, Request,
+    RunError, RwLock, Semaphore,
 };
+pub use protocol::Mode;

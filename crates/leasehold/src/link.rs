@@ -74,6 +74,13 @@ impl Link {
         answered.await.unwrap_or_else(|_| Err(Error::closed()))
     }
 
+    /// One slot of each primary, as the store last reported them. Empty if it does not shard.
+    pub(crate) async fn primaries(&self) -> Result<Vec<u16>> {
+        let (answer, answered) = oneshot::channel();
+        self.send(Command::Primaries(answer));
+        answered.await.map_err(|_| Error::closed())
+    }
+
     /// `None` if `deadline` comes first, or the client is closed.
     pub(crate) async fn before<T>(
         &self,

@@ -271,7 +271,9 @@ impl Claim {
             }
             Phase::Leaving(_) => return,
         };
-        self.enter(Phase::Leaving(Leaving::new(undo, self.ask.terms.ttl, now)));
+        let mut leaving = Leaving::new(undo, self.ask.terms.ttl, now);
+        leaving.is_done = parting == Parting::Detach;
+        self.enter(Phase::Leaving(leaving));
     }
 
     pub(super) fn close(&mut self, now: Time) {

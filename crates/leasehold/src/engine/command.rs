@@ -51,6 +51,8 @@ pub(crate) enum Command {
         serial: u64,
         name: Name,
     },
+    /// Asks for the last [`Event::Primaries`](crate::protocol::Event::Primaries).
+    Primaries(oneshot::Sender<Vec<u16>>),
     /// Gives everything up. The sender is dropped when the engine is.
     Close(Option<oneshot::Sender<()>>),
 }
@@ -94,6 +96,8 @@ pub(crate) enum Parting {
     Release,
     /// No guard was handed out, so `hold_at_least` does not bind.
     Undo,
+    /// The hold stays on the server, for whoever has its handle.
+    Detach,
 }
 
 #[derive(Debug)]

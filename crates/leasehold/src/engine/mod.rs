@@ -83,6 +83,7 @@ pub(crate) struct Engine {
     heartbeat: Time,
     /// Changes when the server restarts.
     epoch: u64,
+    primaries: Vec<u16>,
     calls_made: u64,
     round_trip: Duration,
     /// When holders stop waiting for a connection that has gone silent.
@@ -107,6 +108,7 @@ impl Engine {
             leaving: FxHashMap::default(),
             heartbeat: Time::NEVER,
             epoch: 0,
+            primaries: Vec::new(),
             calls_made: 0,
             round_trip: Duration::ZERO,
             answer_due: Time::NEVER,
@@ -136,6 +138,7 @@ impl Engine {
             Command::Query { serial, op, deadline, answer } => {
                 self.start(serial, Work::Query(Query::new(op, deadline, Some(answer), now)));
             }
+            Command::Primaries(answer) => drop(answer.send(self.primaries.clone())),
             Command::Alarm { serial, at, bell } => self.timers.add_alarm(serial, at, bell),
             Command::Observe { serial, name, signal } => {
                 self.watches.add_observer(&name, serial, signal, now, &mut self.timers);
@@ -150,6 +153,7 @@ impl Engine {
         self.view.now = now;
         match event {
             Event::Reconnected => self.doubt_all(),
+            Event::Primaries(slots) => self.primaries = slots,
             Event::Facts(facts) => {
                 self.view.facts = facts;
                 self.update_all(|_| {});

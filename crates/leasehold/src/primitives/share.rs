@@ -15,9 +15,9 @@ pub(super) struct Share {
     pub(super) ticket: Arc<Ticket>,
     /// Zero until it is granted.
     pub(super) token: u64,
-    mode: Mode,
+    pub(super) mode: Mode,
     entry: Entry,
-    owner: Option<Owner>,
+    pub(super) owner: Option<Owner>,
     parting: Parting,
     has_left: bool,
 }
@@ -83,6 +83,12 @@ impl Share {
             .as_ref()
             .is_none_or(|owner| owner.stop_writing(self.ticket.name(), self.serial));
         Ok(self.confirm(if last_writer { Change::Downgrade } else { Change::None }))
+    }
+
+    /// Leaves a hold that has no owner on the server.
+    pub(super) fn detach(&mut self) {
+        self.parting = Parting::Detach;
+        self.leave();
     }
 
     /// Returns whether this ended the hold.

@@ -34,6 +34,8 @@ pub(crate) enum Event {
     Reconnected,
     /// Calls must be made for these facts from now on.
     Facts(Facts),
+    /// One slot of each primary of a sharded server, by which a call can reach them all.
+    Primaries(Vec<u16>),
     /// Messages on this channel arrive from now on.
     Listening(String),
     /// Messages may not arrive on any channel, until each is reported again.

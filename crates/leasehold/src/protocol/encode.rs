@@ -76,7 +76,7 @@ fn is_sole_renewal(verb: &Verb) -> bool {
 /// How many keys an operation names.
 fn width(verb: &Verb) -> usize {
     match verb {
-        Verb::Ping => 0,
+        Verb::Ping | Verb::Scan { .. } => 0,
         verb if is_sole_renewal(verb) => 1,
         _ => 2,
     }
@@ -109,6 +109,11 @@ fn header(verb: &Verb, count: usize) -> String {
             None => ("release", format!("{} 0 ", millis(*bar))),
         },
         Verb::Resize { limit } => ("resize", limit.to_string()),
+        Verb::Look { cursor, with_waiters } => {
+            ("look", format!("{cursor} {}", u8::from(*with_waiters)))
+        }
+        Verb::Scan { cursor, pattern } => ("scan", format!("{cursor} {pattern}")),
+        Verb::Revoke { at_once } => ("revoke", if *at_once { "now" } else { "tell" }.into()),
     };
     format!("{word} {count} {} {parameters}", width(verb))
 }

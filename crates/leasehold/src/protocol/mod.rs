@@ -6,6 +6,7 @@ mod message;
 mod names;
 mod op;
 mod reply;
+mod report;
 pub(crate) mod script;
 pub(crate) mod slots;
 mod terms;
@@ -16,7 +17,9 @@ pub(crate) use message::Message;
 pub(crate) use names::{Name, Scope};
 pub(crate) use op::{Call, Eviction, Facts, HoldId, Op, Release, Verb};
 pub(crate) use reply::{Blocked, Obstacle, Outcome, Reply, server_error};
-pub(crate) use terms::{Mode, Terms};
+pub(crate) use report::{HoldRow, Page, Report, Words};
+pub use terms::Mode;
+pub(crate) use terms::Terms;
 
 use std::time::Duration;
 

@@ -59,6 +59,28 @@ impl Scope {
         self.unchecked_name(RESERVED)
     }
 
+    /// The same, for the server that has `slot`. A hash tag in the prefix overrules that.
+    pub(crate) fn no_name_in(&self, slot: u16) -> Name {
+        let key = self.own_key("", Some(slot));
+        self.unchecked_name(&key[self.prefix.len()..])
+    }
+
+    /// The name that `key` is the lock of, if it can be one.
+    pub(crate) fn name_of(&self, key: &str) -> Option<Name> {
+        self.name(key.strip_prefix(&self.prefix)?).ok()
+    }
+
+    /// Turns a user's glob for names into one for keys.
+    pub(crate) fn key_pattern(&self, pattern: &str) -> Result<String> {
+        if pattern.is_empty() || pattern.len() > MAX_NAME {
+            return Err(Error::invalid(format!(
+                "a pattern has from 1 to {MAX_NAME} bytes, and * matches every name"
+            )));
+        }
+        let literal = |c| "*?[]\\".contains(c).then_some('\\').into_iter().chain([c]);
+        Ok(self.prefix.chars().flat_map(literal).chain(pattern.chars()).collect())
+    }
+
     fn unchecked_name(&self, name: &str) -> Name {
         let key = [&self.prefix, name].concat();
         let side = if has_braces(&key) {

@@ -83,6 +83,20 @@ pub(crate) enum Verb {
     Resize {
         limit: u32,
     },
+    /// Reads a lock, with the page of its holds that starts at `cursor`.
+    Look {
+        cursor: u64,
+        with_waiters: bool,
+    },
+    /// Takes one step through the keys of the server that has the operation's name.
+    Scan {
+        cursor: u64,
+        pattern: Arc<str>,
+    },
+    /// Marks a hold as revoked, or removes it at once, and tells its holder.
+    Revoke {
+        at_once: bool,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use redis::Value;
 
+use super::{Page, Report};
 use crate::error::{Error, ErrorKind, Result};
 
 /// Every number in a reply is below this, tokens included.
@@ -28,6 +29,8 @@ pub(crate) enum Outcome {
     /// The hold or queue entry is not there.
     Gone,
     Revoked,
+    Report(Box<Report>),
+    Page(Box<Page>),
     Failed(Error),
 }
 
@@ -89,12 +92,12 @@ fn unreadable() -> Outcome {
     Outcome::Failed(Error::unexpected_reply())
 }
 
-fn number(value: &Value) -> Option<u64> {
+pub(super) fn number(value: &Value) -> Option<u64> {
     let Value::Int(number) = value else { return None };
     u64::try_from(*number).ok().filter(|number| *number < EXACT_LIMIT)
 }
 
-fn bytes(value: &Value) -> Option<&[u8]> {
+pub(super) fn bytes(value: &Value) -> Option<&[u8]> {
     let Value::BulkString(bytes) = value else { return None };
     Some(bytes)
 }
@@ -105,20 +108,26 @@ fn outcome(value: Value) -> Option<Outcome> {
     Some(match (bytes(kind)?, rest) {
         (b"gone", []) => Outcome::Gone,
         (b"revoked", []) => Outcome::Revoked,
+        (b"report", _) => Outcome::Report(Report::decode(rest)?.into()),
+        (b"page", _) => Outcome::Page(Page::decode(rest)?.into()),
         (b"error", [text]) => Outcome::Failed(server_error(&String::from_utf8_lossy(bytes(text)?))),
-        (b"blocked", [obstacle, ms, place]) => Outcome::Blocked(Blocked {
-            obstacle: match bytes(obstacle)? {
-                b"ours" => Obstacle::Ours,
-                b"redisson" => Obstacle::Redisson,
-                b"string" => Obstacle::String,
-                b"evicted" => Obstacle::Evicted,
-                b"starting" => Obstacle::Starting,
-                b"unsettled" => Obstacle::Unsettled,
-                _ => return None,
-            },
+        (b"blocked", [cause, ms, place]) => Outcome::Blocked(Blocked {
+            obstacle: obstacle(bytes(cause)?)?,
             retry_in: Duration::from_millis(number(ms)?),
             place: number(place)?,
         }),
+        _ => return None,
+    })
+}
+
+pub(super) fn obstacle(word: &[u8]) -> Option<Obstacle> {
+    Some(match word {
+        b"ours" => Obstacle::Ours,
+        b"redisson" => Obstacle::Redisson,
+        b"string" => Obstacle::String,
+        b"evicted" => Obstacle::Evicted,
+        b"starting" => Obstacle::Starting,
+        b"unsettled" => Obstacle::Unsettled,
         _ => return None,
     })
 }

@@ -11,7 +11,7 @@ pub(crate) const SOURCE: &str = concat!(
     lua!("call.lua", "server.lua", "bulk.lua"),
     "local function load_general()\n",
     lua!("side.lua", "lock.lua", "holds.lua", "admission.lua"),
-    lua!("verbs.lua"),
+    lua!("verbs.lua", "inspection.lua"),
     "return { verbs = verbs, offer_turn = offer_turn }\nend\n",
     lua!("main.lua"),
 );

@@ -6,12 +6,21 @@ use std::time::Duration;
 
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
-/// The admission rule of a hold.
+/// How a lock is held or asked for, which decides who may hold it at the same time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Mode {
+#[non_exhaustive]
+pub enum Mode {
+    /// Alone: a mutex, a writer or a leader.
     Write,
+    /// Together with other readers.
     Read,
-    Permits { count: u32, limit: u32 },
+    /// As a part of a semaphore.
+    Permits {
+        /// How many permits.
+        count: u32,
+        /// How many the semaphore has.
+        limit: u32,
+    },
 }
 
 impl Mode {
@@ -21,6 +30,19 @@ impl Mode {
             Self::Read => "read",
             Self::Permits { .. } => "permits",
         }
+    }
+
+    /// The count and the limit, which are zero for other modes.
+    pub(crate) fn permits(self) -> (u32, u32) {
+        match self {
+            Self::Permits { count, limit } => (count, limit),
+            Self::Write | Self::Read => (0, 0),
+        }
+    }
+
+    pub(crate) fn from_word(word: &str, count: u32, limit: u32) -> Option<Self> {
+        let modes = [Self::Write, Self::Read, Self::Permits { count, limit }];
+        modes.into_iter().find(|mode| mode.word() == word)
     }
 }
 
@@ -41,10 +63,7 @@ const WORD: &AsciiSet = &CONTROLS.add(b' ').add(b'%');
 /// The form that `parse_terms` in `lua/side.lua` reads.
 impl fmt::Display for Terms {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (count, limit) = match self.mode {
-            Mode::Permits { count, limit } => (count, limit),
-            Mode::Write | Mode::Read => (0, 0),
-        };
+        let (count, limit) = self.mode.permits();
         let (ttl, at_least) = (millis(self.ttl), millis(self.at_least));
         write!(f, "{} {count} {limit} {ttl} {at_least}", self.mode.word())?;
         for (key, text) in [("label", &self.label), ("value", &self.value)] {

@@ -127,7 +127,8 @@ function verbs.release(name, side, id, parameters)
     end
     pass_on(lock or read_lock(name, side), value)
   end)
-  return value and not finished and 1 or GONE
+  local token, ended = live_token(value)
+  return token and 1 or ended
 end
 
 -- Changes the limit of a semaphore that has holders.
