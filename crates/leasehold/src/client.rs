@@ -117,6 +117,24 @@ impl ClientBuilder {
         self.with(|config| config.db = Some(db))
     }
 
+    /// How many replicas must acknowledge a grant or a renewal before it counts.
+    ///
+    /// By default that is every replica that could be promoted. With fewer, a failover can give a
+    /// lock two holders. Zero does not wait for replicas at all.
+    pub fn replicas(self, count: u32) -> Self {
+        self.with(|config| config.replicas = Some(count))
+    }
+
+    /// The ACL user on the sentinels, which never get the credentials of the data servers.
+    pub fn sentinel_username(self, username: impl Into<String>) -> Self {
+        self.with(|config| config.sentinel_username = Some(username.into()))
+    }
+
+    /// The password of the sentinels.
+    pub fn sentinel_password(self, password: impl Into<String>) -> Self {
+        self.with(|config| config.sentinel_password = Some(password.into()))
+    }
+
     /// As [`Client::connect`].
     ///
     /// # Cancel safety

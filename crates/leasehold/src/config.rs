@@ -24,6 +24,10 @@ pub(crate) struct Config {
     pub(crate) username: Option<String>,
     pub(crate) password: Option<String>,
     pub(crate) db: Option<u32>,
+    /// How many replicas must acknowledge a grant, if not all that could be promoted.
+    pub(crate) replicas: Option<u32>,
+    pub(crate) sentinel_username: Option<String>,
+    pub(crate) sentinel_password: Option<String>,
 }
 
 impl Config {
@@ -49,11 +53,16 @@ impl Config {
             username: None,
             password: None,
             db: None,
+            replicas: None,
+            sentinel_username: None,
+            sentinel_password: None,
         };
         for (key, value) in url::form_urlencoded::parse(query.as_bytes()) {
             config.set(&key.to_ascii_lowercase().replace('-', "_"), &value).map_err(|error| {
                 // What looks like a setting may be the rest of a password.
-                if query.contains('@') || config.password.is_some() {
+                let follows_password =
+                    config.password.is_some() || config.sentinel_password.is_some();
+                if query.contains('@') || follows_password {
                     return Error::invalid(format!(
                         "a setting in the URL is unknown or malformed: {ESCAPE_HINT}"
                     ));
@@ -73,9 +82,13 @@ impl Config {
             "username" | "user" => self.username = Some(value.to_owned()),
             "password" | "pass" => self.password = Some(value.to_owned()),
             "db" => self.db = Some(number(value)?),
+            "replicas" => self.replicas = Some(number(value)?),
+            "sentinel_username" => self.sentinel_username = Some(value.to_owned()),
+            "sentinel_password" => self.sentinel_password = Some(value.to_owned()),
             _ => {
                 return Err(Error::invalid(
-                    "it is not one of prefix, lease, restart_grace, allow_eviction, username, password and db",
+                    "it is not one of prefix, lease, restart_grace, allow_eviction, username, \
+                     password, db, replicas, sentinel_username and sentinel_password",
                 ));
             }
         }

@@ -2,7 +2,8 @@
 
 use redis::aio::{MultiplexedConnection, PubSub};
 use redis::io::tcp::TcpSettings;
-use redis::{AsyncConnectionConfig, IntoConnectionInfo};
+use redis::{AsyncConnectionConfig, ConnectionAddr, IntoConnectionInfo, ProtocolVersion, PushInfo};
+use tokio::sync::mpsc::UnboundedSender;
 
 use super::failure;
 use crate::config::{Config, ESCAPE_HINT};
@@ -45,6 +46,26 @@ impl Dialer {
         Ok(Self { client: redis::Client::open(info).map_err(|why| malformed(&why))? })
     }
 
+    /// The same credentials and TLS settings, for another server of the same deployment.
+    pub(super) fn at(&self, host: &str, port: u16) -> Self {
+        let info = self.client.get_connection_info().clone();
+        let mut address = info.addr().clone();
+        match &mut address {
+            ConnectionAddr::TcpTls { host: old_host, port: old_port, .. } => {
+                (*old_host, *old_port) = (host.to_owned(), port);
+            }
+            _ => address = ConnectionAddr::Tcp(host.to_owned(), port),
+        }
+        self.with(info.set_addr(address))
+    }
+
+    fn with(&self, info: redis::ConnectionInfo) -> Self {
+        let mut dialer = self.clone();
+        // Only parsing can fail, and there is nothing to parse.
+        dialer.client = redis::Client::open(info).unwrap_or(dialer.client);
+        dialer
+    }
+
     /// The address, for messages.
     pub(super) fn address(&self) -> String {
         self.client.get_connection_info().addr().to_string()
@@ -52,8 +73,25 @@ impl Dialer {
 
     /// The caller bounds this and every reply.
     pub(super) async fn commands(&self) -> Result<MultiplexedConnection, Failure> {
-        let unbounded =
-            AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
+        self.connect(AsyncConnectionConfig::new()).await
+    }
+
+    /// A RESP3 connection, which is the only kind on which the Redis client hears shard channels.
+    pub(super) async fn pushes(
+        &self,
+        pushes: UnboundedSender<PushInfo>,
+    ) -> Result<MultiplexedConnection, Failure> {
+        let info = self.client.get_connection_info().clone();
+        let settings = info.redis_settings().clone().set_protocol(ProtocolVersion::RESP3);
+        let dialer = self.with(info.set_redis_settings(settings));
+        dialer.connect(AsyncConnectionConfig::new().set_push_sender(pushes)).await
+    }
+
+    async fn connect(
+        &self,
+        config: AsyncConnectionConfig,
+    ) -> Result<MultiplexedConnection, Failure> {
+        let unbounded = config.set_connection_timeout(None).set_response_timeout(None);
         let connection = self.client.get_multiplexed_async_connection_with_config(&unbounded).await;
         connection.map_err(|error| failure::of_dialing(&error, &self.address()))
     }
