@@ -11,7 +11,7 @@
     <dependency>
       <groupId>org.redisson</groupId>
       <artifactId>redisson</artifactId>
-      <version>4.7.0</version>
+      <version>4.8.0</version>
     </dependency>
     <dependency>
       <groupId>org.slf4j</groupId>
