@@ -8,8 +8,10 @@ mod table;
 
 mod case;
 mod holding;
+mod moving;
 mod processes;
 mod queue;
+mod repairing;
 mod store;
 mod waiting;
 

@@ -12,7 +12,8 @@ macro_rules! contract {
             write: Write,
             read: Read,
             semaphore: Semaphore,
-            mutexes: Mutexes
+            mutexes: Mutexes,
+            election: Election
         ], { $($groups)* });
     };
     ($store:ty, primitives: only($primitives:tt, $why:literal), $($groups:tt)*) => {
@@ -52,6 +53,15 @@ macro_rules! cases {
             a_cancelled_waiter_takes_nothing,
             closing_ends_a_wait,
             contenders_never_overlap,
+        ]);
+        group!(moving, all, [
+            a_handle_outlives_its_client_and_works_in_another,
+            a_handle_is_not_renewed_and_spares_its_successor,
+        ]);
+        group!(repairing, $queue $(($no_queue))?, [
+            status_and_list_show_the_holder_and_the_waiters,
+            a_revoked_holder_is_told_and_stays_until_it_lets_go,
+            a_revoke_at_once_hands_the_name_on,
         ]);
         group!(queue, $queue $(($no_queue))?, [
             waiters_enter_in_order_of_arrival,

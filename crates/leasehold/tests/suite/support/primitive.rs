@@ -11,11 +11,12 @@ pub(crate) enum Primitive {
     Semaphore,
     /// The name and a second one.
     Mutexes,
+    Election,
 }
 
 impl Primitive {
-    pub(crate) const ALL: [Self; 5] =
-        [Self::Mutex, Self::Write, Self::Read, Self::Semaphore, Self::Mutexes];
+    pub(crate) const ALL: [Self; 6] =
+        [Self::Mutex, Self::Write, Self::Read, Self::Semaphore, Self::Mutexes, Self::Election];
 
     pub(crate) fn request(self, client: &Client, name: &str) -> Request<Guard> {
         match self {
@@ -24,6 +25,7 @@ impl Primitive {
             Self::Read => client.rwlock(name).read(),
             Self::Semaphore => client.semaphore(name, 3).acquire(2),
             Self::Mutexes => client.mutexes(pair(name)).lock(),
+            Self::Election => client.election(name).campaign("a candidate"),
         }
     }
 
@@ -35,6 +37,7 @@ impl Primitive {
             Self::Read => client.rwlock(name).try_read().await,
             Self::Semaphore => client.semaphore(name, 3).try_acquire(2).await,
             Self::Mutexes => client.mutexes(pair(name)).try_lock().await,
+            Self::Election => client.election(name).try_campaign("a candidate").await,
         }
     }
 
