@@ -97,7 +97,7 @@ impl Waiting {
         if view.now >= self.ask_at {
             self.silent_since = self.silent_since.min(view.now);
         }
-        if self.trouble.is_none() && self.unanswered_since.is_none() {
+        if self.trouble.is_none() {
             // It may be behind other requests of this client, and their answers count.
             self.silent_since = self.silent_since.max(view.last_reply);
         }

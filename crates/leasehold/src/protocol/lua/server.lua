@@ -6,6 +6,8 @@ local RESTART_US = 2000
 local LOADING_MS = 600000
 
 local last_token, saved_token, serving_since
+-- Differs after every restart and flush, where `serving_since` may be estimated alike.
+local epoch
 
 local function whole(text)
   return text and #text <= 16 and tonumber(string.match(text, '^%d+$') or '')
@@ -45,7 +47,9 @@ local function notice_restart(recorded_run, script_was_unknown)
   since = math.min(since or 1, now)
   if since ~= serving_since or (run and run ~= recorded_run) then
     serving_since = since
-    redis.pcall('HSET', server_key, 'run', run or recorded_run or '', 'since', digits(since))
+    local saved = redis.pcall('HSET', server_key, 'run', run or recorded_run or '',
+      'since', digits(since), 'epoch', digits(now_us))
+    epoch = type(saved) == 'number' and now_us
   end
 end
 
@@ -54,8 +58,8 @@ local function read_server()
     return
   end
   read_clock()
-  local record = redis.call('HMGET', server_key, 'token', 'run', 'since')
-  last_token, serving_since = whole(record[1]), whole(record[3])
+  local record = redis.call('HMGET', server_key, 'token', 'run', 'since', 'epoch')
+  last_token, serving_since, epoch = whole(record[1]), whole(record[3]), whole(record[4])
   local script_was_unknown = string.find(flags, 'f', 1, true)
   -- Tokens follow the clock, so a very recent one shows that there was no time for a restart.
   local recent = last_token and serving_since and math.abs(now_us - last_token) < RESTART_US
@@ -65,7 +69,7 @@ local function read_server()
   last_token = math.max(last_token or 0, now_us - 1)
   saved_token = last_token
   -- Every later grant has a greater token, by which a client tells a stale message from a new one.
-  replies[1], replies[2] = serving_since, last_token
+  replies[1], replies[2] = epoch or serving_since, last_token
 end
 
 -- How long this server must still grant nothing, so that holders it has forgotten hear first.

@@ -7,7 +7,9 @@ use leasehold::{Client, ErrorKind, Guard};
 use leasehold_testkit::eventually_async;
 use tokio::time::sleep;
 
-use crate::support::{BRIEF, LONG, Primitive, Rig, assert_fails, leftovers, ms, secs, start};
+use crate::support::{
+    BRIEF, LONG, Primitive, RENEWED, Rig, assert_fails, leftovers, ms, secs, start,
+};
 
 async fn lock_many(client: &Client, count: usize, lease: Duration) -> Vec<Guard> {
     let lock = |number| client.mutex(format!("job{number}")).lock().lease(lease);
@@ -113,4 +115,15 @@ async fn idle_names_cost_no_keys_and_their_tokens_still_rise() {
     .unwrap();
     assert_eq!(rig.server.keys(), ["leasehold__server"]);
     assert!(client.mutex("job0").lock().await.unwrap().token() > first);
+}
+
+#[tokio::test]
+async fn requests_behind_a_backlog_do_not_blame_a_server_that_is_answering() {
+    let rig = Rig::start();
+    let client = rig.proxied_client().await;
+    rig.proxy.set_round_trip(ms(600));
+    // Each round trip takes 512, so the last ones go out after more than a lease.
+    let lock =
+        async |number| client.mutex(format!("job{number}")).lock().lease(RENEWED).await.map(drop);
+    try_join_all((0..1600).map(lock)).await.unwrap();
 }

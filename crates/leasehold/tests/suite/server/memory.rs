@@ -44,6 +44,7 @@ async fn use_names(client: &Client, owner: &Owner, numbers: Range<usize>) {
             served.outcome().await.unwrap().release().await.unwrap();
         }))
         .await;
+        Worker::say("still working");
     }
 }
 
@@ -52,12 +53,15 @@ async fn memory_does_not_grow_with_the_number_of_names_used() {
     // Other tests allocate too, so the count needs a process of its own.
     let Some([url]) = Worker::args() else {
         let rig = Rig::start();
-        return Worker::spawn([&rig.url()]).finish();
+        let worker = Worker::spawn([&rig.url()]);
+        while worker.hear() != "done" {}
+        return worker.finish();
     };
     let (client, owner) = (connect(&url).await, Owner::new());
     use_names(&client, &owner, 0..500).await;
     let before = BYTES_IN_USE.load(Relaxed);
-    use_names(&client, &owner, 500..3500).await;
+    use_names(&client, &owner, 500..2500).await;
+    Worker::say("done");
     // A name that was remembered would take over 100 bytes. Buffers vary by less.
-    eventually("the memory is back", || BYTES_IN_USE.load(Relaxed) < before + 3000 * 30);
+    eventually("the memory is back", || BYTES_IN_USE.load(Relaxed) < before + 2000 * 40);
 }

@@ -10,8 +10,10 @@ use tokio::time::{sleep, timeout};
 
 use crate::support::{Primitive, Rig, connect, ms, secs};
 
-async fn misbehave(proxy: &Proxy, mut random: Rng) {
-    for _ in 0..25 {
+const GRANTS: usize = 70;
+
+async fn misbehave(proxy: &Proxy, referee: &Referee, mut random: Rng) {
+    while !referee.has_seen_enough() {
         match random.u8(..7) {
             0 => proxy.cut(),
             1 => proxy.refuse(),
@@ -23,7 +25,7 @@ async fn misbehave(proxy: &Proxy, mut random: Rng) {
         }
         sleep(ms(random.u64(..400).min(random.u64(..400)))).await;
         proxy.heal();
-        sleep(ms(random.u64(..100))).await;
+        sleep(ms(random.u64(..400))).await;
     }
 }
 
@@ -31,10 +33,13 @@ async fn misbehave(proxy: &Proxy, mut random: Rng) {
 struct Referee {
     holders: RefCell<Vec<(Primitive, Lease)>>,
     grants: Cell<usize>,
-    is_over: Cell<bool>,
 }
 
 impl Referee {
+    fn has_seen_enough(&self) -> bool {
+        self.grants.get() >= GRANTS
+    }
+
     fn enter(&self, primitive: Primitive, lease: Lease) {
         let mut holders = self.holders.borrow_mut();
         holders.retain(|(_, lease)| lease.check().is_ok());
@@ -47,7 +52,7 @@ impl Referee {
     }
 
     async fn contend(&self, client: &Client, mut random: Rng) {
-        while !self.is_over.get() {
+        while !self.has_seen_enough() {
             let primitive = random.choice(Primitive::ALL).unwrap();
             let request = primitive.request(client, "job").lease(ms(random.u64(100..300)));
             match timeout(ms(random.u64(..600)), request.timeout(secs(60))).await {
@@ -75,11 +80,7 @@ async fn conflicting_guards_are_never_valid_together_and_nothing_is_left() {
 
     let referee = Referee::default();
     let contenders = clients.iter().cycle().take(9).map(|client| referee.contend(client, fork()));
-    join(join_all(contenders), async {
-        join_all(proxies.iter().map(|proxy| misbehave(proxy, fork()))).await;
-        referee.is_over.set(true);
-    })
-    .await;
-    assert!(referee.grants.get() > 10, "{} grants", referee.grants.get());
+    let faults = proxies.iter().map(|proxy| misbehave(proxy, &referee, fork()));
+    join(join_all(contenders), join_all(faults)).await;
     rig.until_clean().await;
 }

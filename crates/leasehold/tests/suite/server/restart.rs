@@ -100,11 +100,14 @@ async fn after_a_flush_the_holder_is_told_and_tokens_still_rise() {
     let rig = Rig::start();
     let url = rig.server.url();
     let (a, b) = (connect(&url).await, connect(&url).await);
-    let holder = a.mutex("job").lock().lease(LONG).await.unwrap();
-    rig.server.run(&["FLUSHALL"]);
-    let successor = b.mutex("job").lock().await.unwrap();
-    assert!(successor.token() > holder.token());
-    assert_eq!(soon("it is told", holder.lost()).await, Loss::Gone);
+    // One flush must not look like the one before it.
+    for _ in 0..4 {
+        let holder = a.mutex("job").lock().lease(LONG).await.unwrap();
+        rig.server.run(&["FLUSHALL"]);
+        let successor = b.mutex("job").lock().await.unwrap();
+        assert!(successor.token() > holder.token());
+        assert_eq!(soon("it is told", holder.lost()).await, Loss::Gone);
+    }
 }
 
 #[tokio::test]
