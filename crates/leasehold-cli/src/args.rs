@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueHint};
-use leasehold::parse_duration;
+use leasehold::{Handle, parse_duration};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -34,6 +34,12 @@ Examples:
   leasehold run gpu --limit 4 -- ./train               four at a time
   leasehold run db --shared -- pg_dump app             beside other readers
   leasehold run etl --max-hold 1h -- sh -c 'a | b'     there is no implicit shell";
+
+const ACQUIRE_EXAMPLE: &str = "\
+Example:
+  handle=$(leasehold acquire deploy --lease 15m)
+  leasehold renew \"$handle\" --lease 15m
+  leasehold release \"$handle\"";
 
 /// Run a command under a distributed lock on Redis or Valkey: flock for a fleet.
 #[derive(Parser)]
@@ -64,6 +70,43 @@ pub(crate) enum Command {
     /// Run a command while holding a lock
     #[command(after_help = RUN_EXAMPLES)]
     Run(RunArgs),
+    /// Take a lock and print its handle, for steps that are separate processes
+    #[command(after_help = ACQUIRE_EXAMPLE)]
+    Acquire {
+        #[command(flatten)]
+        lock: LockArgs,
+        /// How long the lock lasts; nothing renews it but `leasehold renew`
+        #[arg(long, value_name = "DUR", value_parser = parse_duration)]
+        lease: Duration,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Make an acquired lock last longer
+    Renew {
+        /// What `leasehold acquire` printed
+        handle: Handle,
+        /// How long the lock lasts from now, at least
+        #[arg(long, value_name = "DUR", value_parser = parse_duration)]
+        lease: Duration,
+    },
+    /// Release an acquired lock
+    Release {
+        /// What `leasehold acquire` printed
+        handle: Handle,
+    },
+    /// Show who holds a lock and who waits for it
+    Status {
+        /// The lock's name
+        name: String,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Show the locks that are held
+    List(ListArgs),
+    /// Keep that table up to date; when piped, print a line for each change
+    Watch(ListArgs),
+    /// Stop a lock's holders, and wait until they have let go
+    Revoke(RevokeArgs),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// Write the manual pages into a directory
@@ -115,6 +158,34 @@ pub(crate) struct RunArgs {
     /// The program and its arguments, passed on unchanged
     #[arg(last = true, required = true, value_name = "COMMAND")]
     pub(crate) command: Vec<OsString>,
+}
+
+#[derive(Args, Clone, Copy)]
+pub(crate) struct Format {
+    /// Print JSON
+    #[arg(long)]
+    pub(crate) json: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct ListArgs {
+    /// Which names, as a glob such as 'lock:*'
+    #[arg(default_value = "*")]
+    pub(crate) pattern: String,
+    #[command(flatten)]
+    pub(crate) format: Format,
+}
+
+#[derive(Args)]
+pub(crate) struct RevokeArgs {
+    /// The lock's name
+    pub(crate) name: String,
+    /// Free the lock at once, although the old job may still be running
+    #[arg(long)]
+    pub(crate) now: bool,
+    /// Only the holder that has this token
+    #[arg(long, value_name = "N")]
+    pub(crate) if_token: Option<u64>,
 }
 
 fn parse_positive(text: &str) -> Result<Duration, String> {

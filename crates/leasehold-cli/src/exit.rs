@@ -25,6 +25,12 @@ pub(crate) enum Code {
     NotFound = 127,
 }
 
+impl From<Code> for u8 {
+    fn from(code: Code) -> Self {
+        code as Self
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(crate) enum Exit {
     Status(u8),
@@ -62,18 +68,12 @@ pub(crate) struct Failure {
 }
 
 impl Failure {
-    pub(crate) fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { exit: Exit::Status(code as u8), message: Some(message.into()) }
+    pub(crate) fn new(status: impl Into<u8>, message: impl Into<String>) -> Self {
+        Self { exit: Exit::Status(status.into()), message: Some(message.into()) }
     }
 
-    pub(crate) fn signalled(signal: Signal) -> Self {
-        Self { exit: Exit::Signal(signal.as_raw()), message: None }
-    }
-
-    /// A busy lock, with the status that `-E` asked for. Zero means that this is routine, and cron
-    /// mails whatever is printed, so nothing is.
-    pub(crate) fn busy(status: u8, message: String) -> Self {
-        Self { exit: Exit::Status(status), message: (status != 0).then_some(message) }
+    pub(crate) fn silent(exit: Exit) -> Self {
+        Self { exit, message: None }
     }
 
     pub(crate) fn report(self) -> Exit {
@@ -103,7 +103,7 @@ impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
         match error.kind() {
             // The reader has seen enough, as in `leasehold list | head`.
-            io::ErrorKind::BrokenPipe => Self { exit: Exit::SUCCESS, message: None },
+            io::ErrorKind::BrokenPipe => Self::silent(Exit::SUCCESS),
             _ => Self::new(Code::Other, error.to_string()),
         }
     }

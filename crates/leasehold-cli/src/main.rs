@@ -6,6 +6,7 @@ mod exit;
 mod job;
 mod local;
 mod os;
+mod output;
 mod signals;
 mod store;
 mod text;
@@ -15,6 +16,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use crate::args::{Cli, Command};
+use crate::commands::{handles, look, manual, revoke, run, watch};
 use crate::exit::{Code, Exit, Failure};
 use crate::job::guardian;
 
@@ -32,9 +34,18 @@ fn execute(cli: Cli) -> Result<Exit, Failure> {
     let client = || store::client(&cli.store);
     runtime.block_on(async {
         match cli.command {
-            Command::Run(args) => commands::run::run(&client()?, args).await,
-            Command::Completions { shell } => commands::manual::completions(shell),
-            Command::Man { directory } => commands::manual::man(&directory),
+            Command::Run(args) => run::run(&client()?, args).await,
+            Command::Acquire { lock, lease, format } => {
+                handles::acquire(&client()?, &lock, lease, format).await
+            }
+            Command::Renew { handle, lease } => handles::renew(&client()?, &handle, lease).await,
+            Command::Release { handle } => handles::release(&client()?, &handle).await,
+            Command::Status { name, format } => look::status(&client()?, &name, format).await,
+            Command::List(args) => look::list(&client()?, &args).await,
+            Command::Watch(args) => watch::watch(&client()?, &args).await,
+            Command::Revoke(args) => revoke::revoke(&client()?, &args).await,
+            Command::Completions { shell } => manual::completions(shell),
+            Command::Man { directory } => manual::man(&directory),
         }
     })
 }

@@ -7,7 +7,7 @@ use std::task::Poll;
 use rustix::process::Signal;
 use tokio::signal::unix::{self, SignalKind};
 
-use crate::exit::Failure;
+use crate::exit::{Exit, Failure};
 use crate::os::disposition;
 
 /// The signals that people and supervisors send, and that would otherwise end us on the spot.
@@ -63,7 +63,7 @@ impl Signals {
             tokio::select! {
                 biased;
                 signal = self.next() => if FATAL.contains(&signal) {
-                    return Err(Failure::signalled(signal));
+                    return Err(Failure::silent(Exit::Signal(signal.as_raw())));
                 },
                 result = &mut work => return Ok(result),
             }

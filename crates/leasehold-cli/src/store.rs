@@ -56,7 +56,7 @@ fn password(args: &StoreArgs) -> Result<Option<String>, Failure> {
     })
 }
 
-/// The file's one line. Spaces in it are part of the password; what an editor adds around it is not.
+/// The file's one line, without what an editor or a paste adds around it.
 fn read_password(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
     File::open(path)?.take(LONGEST_PASSWORD_FILE + 1).read_to_end(&mut bytes)?;
@@ -66,7 +66,7 @@ fn read_password(path: &Path) -> io::Result<String> {
     let text = str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0'));
     let text = text.ok_or_else(|| io::Error::other("it is not UTF-8 text"))?;
     let text = text.trim_start_matches('\u{feff}');
-    let mut lines = text.split(['\r', '\n']).filter(|line| !line.trim().is_empty());
+    let mut lines = text.split(['\r', '\n']).map(str::trim).filter(|line| !line.is_empty());
     match (lines.next(), lines.next()) {
         (Some(password), None) => Ok(password.to_owned()),
         (None, _) => Err(io::Error::other("it is empty")),

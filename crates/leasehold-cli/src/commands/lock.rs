@@ -2,13 +2,17 @@
 
 use std::time::Duration;
 
-use leasehold::{Client, ErrorKind, Guard, Request};
+use leasehold::{Client, Error, ErrorKind, Guard, Request};
 
 use crate::args::LockArgs;
-use crate::exit::Failure;
+use crate::exit::{Exit, Failure};
+use crate::output::{locks, waiting};
 use crate::signals::Signals;
 
-pub(super) fn request(client: &Client, args: &LockArgs) -> Request<Guard> {
+/// How long it is worth waiting to name the holder of a busy lock.
+const ASK_WHO: Duration = Duration::from_secs(1);
+
+fn request(client: &Client, args: &LockArgs) -> Request<Guard> {
     let mut request = match args.limit {
         Some(limit) => client.semaphore(&args.name, limit).acquire(1),
         None if args.shared => client.rwlock(&args.name).read(),
@@ -29,14 +33,34 @@ pub(super) fn request(client: &Client, args: &LockArgs) -> Request<Guard> {
 
 /// Waits for the grant. A signal ends the wait.
 pub(super) async fn take(
-    request: Request<Guard>,
+    client: &Client,
     args: &LockArgs,
+    lease: Duration,
     signals: &mut Signals,
 ) -> Result<Guard, Failure> {
-    match signals.interruptible(request.into_future()).await? {
-        Err(error) if error.kind() == ErrorKind::Busy => {
-            Err(Failure::busy(args.conflict_exit_code, error.to_string()))
+    let outcome = signals.interruptible(async {
+        tokio::select! {
+            biased;
+            outcome = request(client, args).lease(lease).into_future() => outcome,
+            never = waiting::show(client, &args.name) => match never {},
         }
-        result => Ok(result?),
+    });
+    match outcome.await? {
+        Err(error) if error.kind() == ErrorKind::Busy => Err(busy(client, args, &error).await),
+        outcome => Ok(outcome?),
     }
+}
+
+async fn busy(client: &Client, args: &LockArgs, error: &Error) -> Failure {
+    // With `-E 0` this is routine, and cron mails whatever is printed.
+    if args.conflict_exit_code == 0 {
+        return Failure::silent(Exit::SUCCESS);
+    }
+    let message = match tokio::time::timeout(ASK_WHO, client.status(&args.name)).await {
+        Ok(Ok(status)) if status.holder_count > 0 => {
+            format!("{:?} is busy: {}", args.name, locks::summary(&status))
+        }
+        _ => format!("{:?} is busy: {error}", args.name),
+    };
+    Failure::new(args.conflict_exit_code, message)
 }

@@ -3,6 +3,7 @@
 use leasehold::{Client, Guard, Loss};
 
 use super::lock;
+use super::nested::{HOLDERS_VARIABLE, Outer};
 use crate::args::RunArgs;
 use crate::exit::{Code, Exit, Failure};
 use crate::job::guardian::Guardian;
@@ -15,17 +16,22 @@ pub(crate) async fn run(client: &Client, args: RunArgs) -> Result<Exit, Failure>
     let lease = args.lease.unwrap_or(client.default_lease());
     let timing = Timing::new(lease, args.kill_after, args.max_hold)?;
 
+    let outer = Outer::inherited();
+    if let Some(token) = outer.borrow(client, &args.lock).await? {
+        return Err(Launch::new(&args.command, name, token).exec());
+    }
+
     let mut signals = Signals::catch_fatal()?;
     // It starts up while we connect.
     let mut guardian = Guardian::start()?;
-    let request = lock::request(client, &args.lock).lease(lease);
-    let guard = lock::take(request, &args.lock, &mut signals).await?;
+    let guard = lock::take(client, &args.lock, lease, &mut signals).await?;
     // A lock that was handed over comes with a few seconds at first, too few to plan a stop by.
     if guard.remaining() < lease * 3 / 4 {
         signals.interruptible(guard.confirm()).await??;
     }
 
-    let launch = Launch::new(&args.command, name, guard.token());
+    let launch = Launch::new(&args.command, name, guard.token())
+        .with(HOLDERS_VARIABLE, outer.holders_with(client));
     let ending = job::run(launch, &guard, timing, &mut guardian, &mut signals).await;
     if let Ok(Ending::Lost(loss)) = ending {
         return Err(lost(name, loss, "the job was stopped"));

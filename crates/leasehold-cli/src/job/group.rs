@@ -1,13 +1,33 @@
 //! The job's process group.
 
 use rustix::io::Errno;
-use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
+use rustix::process::{Pid, Signal, getpgrp, kill_process_group, setpgid, test_kill_process_group};
+
+use super::terminal::Terminal;
 
 /// A process group, named by the process that leads it.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(super) struct Group(pub(super) Pid);
+pub(crate) struct Group(pub(crate) Pid);
 
 impl Group {
+    pub(crate) fn ours() -> Self {
+        Self(getpgrp())
+    }
+
+    /// Moves this process into the group, with the terminal if we had it. That works only from the
+    /// group's own session, and while it has a member.
+    pub(crate) fn join(self) -> bool {
+        if self == Self::ours() {
+            return true;
+        }
+        let terminal = Terminal::open().filter(Terminal::is_ours);
+        let joined = setpgid(None, Some(self.0)).is_ok();
+        if let Some(terminal) = terminal.filter(|_| joined) {
+            terminal.give_to(self);
+        }
+        joined
+    }
+
     pub(super) fn signal(self, signal: Signal) {
         // This fails if the group is empty or now another user's. Neither can be helped.
         let _ = kill_process_group(self.0, signal);

@@ -12,8 +12,9 @@ use std::time::Duration;
 use leasehold::{Guard, Loss};
 use rustix::process::{Signal, WaitOptions, wait};
 
+pub(crate) use self::group::Group;
 use self::guardian::{Guardian, Order};
-pub(crate) use self::launch::Launch;
+pub(crate) use self::launch::{GROUP_VARIABLE, Launch};
 use self::process::Job;
 pub(crate) use self::terminal::Terminal;
 pub(crate) use self::timing::Timing;

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::sync::Arc;
 
-use rustix::process::{Signal, getpgrp};
+use rustix::process::Signal;
 use rustix::termios::{OptionalActions, Termios, tcgetattr, tcgetpgrp, tcsetattr, tcsetpgrp};
 
 use super::group::Group;
@@ -26,7 +26,7 @@ impl Terminal {
 
     /// Whether our own process group is in the foreground.
     pub(crate) fn is_ours(&self) -> bool {
-        self.belongs_to(Group(getpgrp()))
+        self.belongs_to(Group::ours())
     }
 
     pub(super) fn belongs_to(&self, group: Group) -> bool {
@@ -49,7 +49,7 @@ impl Terminal {
     pub(super) fn take_from(&self, group: Group) -> bool {
         let had_it = self.belongs_to(group);
         if had_it {
-            self.give_to(Group(getpgrp()));
+            self.give_to(Group::ours());
         }
         had_it
     }

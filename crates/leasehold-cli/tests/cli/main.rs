@@ -1,6 +1,10 @@
 //! The command, tested from outside: real processes, real servers and a real terminal.
 
+mod handles;
+mod looking;
 mod loss;
+mod nested;
+mod revoke;
 mod run;
 mod signals;
 mod support;

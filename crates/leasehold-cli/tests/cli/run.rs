@@ -97,7 +97,7 @@ fn a_busy_lock_exits_75_or_as_asked() {
     let _holder = site.hold("x", HOLD);
     site.call("run x -n -- touch ran").is_busy();
     site.call("run x -w 0 -- touch ran").is_busy();
-    site.call("run x -w 1.5 -E 9 -- touch ran").fails(9, "another holder");
+    site.call("run x -w 1.5 -E 9 -- touch ran").fails(9, "is busy: held by");
     site.call("run x -n -E 0 -- touch ran").succeeds();
     assert!(!site.has("ran"));
     assert_eq!(site.waiters(), 0);

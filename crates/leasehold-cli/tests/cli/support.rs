@@ -29,7 +29,7 @@ pub(crate) const STUBBORN: &str = "mark_alive; exec 2>/dev/null
     trap 'touch leader-term' TERM; await worker; touch started; await never";
 
 /// A job that fails if any process of a job that called `mark_alive` still lives.
-pub(crate) const SUCCESSOR: &str = "flock -n alive true";
+pub(crate) const SUCCESSOR: &str = "flock -sn alive true";
 
 pub(crate) struct Site {
     pub(crate) server: Server,
@@ -108,6 +108,11 @@ impl Site {
         self.spawn(&mut self.command(words)).finish()
     }
 
+    #[track_caller]
+    pub(crate) fn json(&self, words: &str) -> serde_json::Value {
+        serde_json::from_str(&self.call(words).succeeds()).unwrap()
+    }
+
     /// Runs a shell script to its end.
     #[track_caller]
     pub(crate) fn shell(&self, script: &str) -> Outcome {
@@ -170,7 +175,7 @@ impl Site {
 
     /// Whether any process of a job that called `mark_alive` lives.
     pub(crate) fn job_is_alive(&self) -> bool {
-        File::open(self.path("alive")).unwrap().try_lock().is_err()
+        File::open(self.path("alive")).unwrap().try_lock_shared().is_err()
     }
 }
 
@@ -192,6 +197,13 @@ impl Running {
     #[track_caller]
     pub(crate) fn await_output(&self, text: &str) {
         eventually(&format!("{text:?} is printed"), || self.stdout().contains(text));
+    }
+
+    #[track_caller]
+    pub(crate) fn await_warning(&self, text: &str) {
+        eventually(&format!("{text:?} is printed"), || {
+            fs::read_to_string(&self.stderr).unwrap().contains(text)
+        });
     }
 
     #[track_caller]
@@ -229,7 +241,7 @@ impl Outcome {
 
     #[track_caller]
     pub(crate) fn is_busy(self) {
-        self.fails(75, "another holder");
+        self.fails(75, "is busy");
     }
 
     /// Asserts the status, and one line on stderr that contains `text`. Returns that line.

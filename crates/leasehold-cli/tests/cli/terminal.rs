@@ -13,7 +13,7 @@ use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 
 use crate::support::{HOLD, SUCCESSOR, Site};
 
-const CTRL_C: &str = "\x03";
+pub(crate) const CTRL_C: &str = "\x03";
 const CTRL_Z: &str = "\x1a";
 const PROMPT: &str = "prompt>";
 
@@ -115,6 +115,7 @@ fn a_job_reads_from_the_terminal_even_in_a_pipeline_or_under_two_locks() {
     for (before, after) in [
         ("leasehold run x", ""),
         ("leasehold run x", "| cat"),
+        ("leasehold run x -- leasehold run x", ""),
         ("leasehold run x -- leasehold run y", ""),
     ] {
         let shell = Shell::ask(&site, before, after);

@@ -25,6 +25,10 @@ fn a_mistake_exits_64_with_a_hint_before_any_connection() {
         ("run x --lease 1000years -- true", "lease"),
         ("run x --max-hold 0 -- true", "more than zero"),
         ("run x --lease 10s --kill-after 6s -- true", "at most half"),
+        ("acquire x", "--lease"),
+        ("release nonsense", "handle"),
+        ("revoke x --if-token abc", "--if-token"),
+        ("--local status x", "not both"),
         ("run leasehold__server -- true", "leasehold__"),
     ] {
         let outcome = site.call(&format!("{url} {words}"));
@@ -74,7 +78,7 @@ fn a_password_comes_from_the_environment_or_a_file_however_it_was_saved() {
     let site = Site::on(Server::builder().password(PASSWORD).start());
     site.call("run x -- true").fails(77, "password");
     site.shell(&format!("LEASEHOLD_PASSWORD='{PASSWORD}' leasehold run x -- true")).succeeds();
-    for (before, after) in [("", ""), ("", "\n"), ("\u{feff}", "\r\n"), ("\n", "\n\n")] {
+    for (before, after) in [("", ""), ("", "\n"), ("\u{feff}", "\r\n"), ("\n", "  \n\n")] {
         site.write("password", [before, PASSWORD, after].concat());
         site.call("--password-file password run x -- true").succeeds();
     }

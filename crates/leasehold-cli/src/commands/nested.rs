@@ -1,0 +1,75 @@
+//! A `run` inside the job of another, which must not wait for a lock that it is already under.
+
+use std::env;
+use std::ffi::CStr;
+
+use leasehold::{Client, FencingToken, Holder, Mode};
+use rustix::process::Pid;
+
+use crate::args::LockArgs;
+use crate::exit::{Code, Failure};
+use crate::job::{GROUP_VARIABLE, Group};
+
+/// The client ids of the runs around the job, separated by spaces.
+pub(super) const HOLDERS_VARIABLE: &CStr = c"LEASEHOLD_HOLDERS";
+
+/// What the environment says of the runs around us. A daemon keeps its environment long after they
+/// have ended, so this is only a hint.
+pub(super) struct Outer {
+    holders: String,
+    group: Option<Group>,
+}
+
+impl Outer {
+    pub(super) fn inherited() -> Self {
+        let read = |name: &CStr| env::var(name.to_str().ok()?).ok();
+        let leader =
+            read(GROUP_VARIABLE).and_then(|id| Pid::from_raw(id.parse::<i32>().ok()?.max(0)));
+        Self { holders: read(HOLDERS_VARIABLE).unwrap_or_default(), group: leader.map(Group) }
+    }
+
+    /// The token of an outer run's hold on this lock. We are then in the group that it guards.
+    pub(super) async fn borrow(
+        &self,
+        client: &Client,
+        args: &LockArgs,
+    ) -> Result<Option<FencingToken>, Failure> {
+        let Some(group) = self.group else { return Ok(None) };
+        let status = client.status(&args.name).await?;
+        let Some(holder) = status.holders.iter().find(|holder| self.includes(holder)) else {
+            return Ok(None);
+        };
+        if !group.join() {
+            return Ok(None);
+        }
+        let is_covered = match holder.mode {
+            Mode::Write => true,
+            Mode::Read => args.shared,
+            Mode::Permits { limit, .. } => args.limit == Some(limit),
+            _ => false,
+        };
+        if !is_covered {
+            let message = format!(
+                "the run around this one shares {:?} on other terms, so this one would wait for ever: \
+                 give both the same --shared or --limit",
+                args.name
+            );
+            return Err(Failure::new(Code::Usage, message));
+        }
+        Ok(holder.token)
+    }
+
+    fn includes(&self, holder: &Holder) -> bool {
+        let id = holder.process.as_ref().map(|process| process.client_id.as_str());
+        !holder.finished && self.holders.split(' ').any(|outer| Some(outer) == id)
+    }
+
+    /// The value for our own job. Outer holds cover it only if we are in their group.
+    pub(super) fn holders_with(&self, client: &Client) -> String {
+        if self.group == Some(Group::ours()) {
+            format!("{} {}", self.holders, client.id())
+        } else {
+            client.id().into()
+        }
+    }
+}
