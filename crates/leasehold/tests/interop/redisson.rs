@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use leasehold::{Client, ErrorKind, Loss};
+use leasehold::{Client, ErrorKind, HolderKind, Loss};
 use leasehold_testkit::{Cluster, Server, eventually};
 
 use crate::counter;
@@ -116,6 +116,18 @@ fn force_unlock_is_noticed_as_a_loss(mut pair: Pair) {
     pair.java.run("unlock lock forced");
 }
 
+fn javas_holders_are_listed_and_can_be_removed(mut pair: Pair) {
+    for kind in ["lock", "fenced", "fair", "spin", "read", "write"] {
+        pair.java.run(&format!("try {kind} {kind}"));
+        let locks = pair.ours.list("*").wait().unwrap();
+        let [status] = &locks[..] else { panic!("{locks:?}") };
+        assert_eq!((&*status.name, status.holder_count), (kind, 1));
+        assert_eq!(status.holders[0].kind, HolderKind::Redisson);
+        assert_eq!(pair.ours.revoke(kind).now().wait().unwrap().len(), 1);
+        assert!(pair.we_could_take(kind), "{kind}");
+    }
+}
+
 fn a_crash_on_either_side_frees_the_lock(mut pair: Pair) {
     // A hold that nobody renews or releases is all that a crash leaves.
     let abandoned =
@@ -139,6 +151,7 @@ macro_rules! suite {
     ($module:ident, $major:literal, $topology:literal) => {
         suite!($module, $major, $topology: every_kind_of_lock_and_ours_exclude_each_other
             our_release_wakes_java a_release_in_java_wakes_us force_unlock_is_noticed_as_a_loss
+            javas_holders_are_listed_and_can_be_removed
             a_crash_on_either_side_frees_the_lock neither_side_starves_or_loses_an_update);
     };
     ($module:ident, $major:literal, $topology:literal: $($test:ident)+) => {
