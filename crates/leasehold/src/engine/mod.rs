@@ -163,7 +163,9 @@ impl Engine {
                 // Grants and revocations may have been missed.
                 let again = std::mem::replace(&mut self.has_listened, true);
                 self.update_all(|job| match &mut job.work {
-                    Work::Claim(claim) if again || job.stage == Stage::Queued => {
+                    Work::Claim(claim)
+                        if again || matches!(job.stage, Stage::Queued | Stage::Holding) =>
+                    {
                         claim.look(now, false)
                     }
                     _ => {}

@@ -175,6 +175,17 @@ async fn a_revoke_that_is_sent_twice_spares_the_successor() {
 }
 
 #[tokio::test]
+async fn a_holder_that_was_revoked_before_it_listened_hears_of_it() {
+    let rig = Rig::start();
+    let subscription = rig.proxy.hold_request("SUBSCRIBE");
+    let guard = connect(&rig.proxy_url()).await.mutex("job").lock().lease(LONG).await.unwrap();
+    subscription.wait();
+    rig.client().await.revoke("job").await.unwrap();
+    subscription.deliver();
+    assert_eq!(soon("it is told", guard.lost()).await, Loss::Revoked);
+}
+
+#[tokio::test]
 async fn a_revoked_holder_that_never_lets_go_is_out_after_its_lease() {
     let rig = Rig::start();
     let client = rig.client().await;
