@@ -70,7 +70,8 @@ impl Guardian {
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())
             .stderr(Stdio::null())
-            .spawn()?;
+            .spawn()
+            .map_err(|error| io::Error::other(format!("cannot start the job's guardian: {error}")))?;
         Ok(Self { pid: Some(Pid::from_child(&child)), socket })
     }
 

@@ -8,7 +8,7 @@ use crate::support::Site;
 fn separate_processes_acquire_renew_and_release() {
     let site = Site::new();
     let handle = site.call("acquire x --lease 1m").succeeds();
-    site.call("acquire x --lease 1m -n").is_busy();
+    site.call("acquire x --lease 1m -n").finds_it_busy();
     site.call(&format!("renew {handle} --lease 1h")).succeeds();
     assert!(site.server.query::<i64>(&["PTTL", "x"]) > 3_000_000);
     // As it comes out of a file, with its line ending.

@@ -20,7 +20,7 @@ fn a_nested_run_borrows_the_hold_and_never_releases_it() {
         {HOLD}"
     );
     let outer = site.hold("x", &job);
-    site.call("run x -n -- true").is_busy();
+    site.call("run x -n -- true").finds_it_busy();
     site.touch("finish");
     let output = outer.finish().succeeds();
     assert_eq!(output, output.split_inclusive('\n').next().unwrap().repeat(3));
@@ -49,8 +49,8 @@ fn the_same_name_on_another_store_is_another_lock() {
 #[test]
 fn a_daemon_that_inherited_the_environment_borrows_nothing() {
     let site = Site::new();
-    site.start("x", "setsid -w leasehold run x -n -- true").finish().is_busy();
-    site.start("x", "setsid -w leasehold run y -- leasehold run x -n -- true").finish().is_busy();
+    site.start("x", "setsid -w leasehold run x -n -- true").finish().finds_it_busy();
+    site.start("x", "setsid -w leasehold run y -- leasehold run x -n -- true").finish().finds_it_busy();
 }
 
 #[test]

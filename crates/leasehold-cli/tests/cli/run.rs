@@ -95,8 +95,8 @@ fn a_command_that_cannot_start_exits_as_in_a_shell_and_frees_the_lock() {
 fn a_busy_lock_exits_75_or_as_asked() {
     let site = Site::new();
     let _holder = site.hold("x", HOLD);
-    site.call("run x -n -- touch ran").is_busy();
-    site.call("run x -w 0 -- touch ran").is_busy();
+    site.call("run x -n -- touch ran").finds_it_busy();
+    site.call("run x -w 0 -- touch ran").finds_it_busy();
     site.call("run x -w 1.5 -E 9 -- touch ran").fails(9, "is busy: held by");
     site.call("run x -n -E 0 -- touch ran").succeeds();
     assert!(!site.has("ran"));
@@ -113,7 +113,7 @@ fn nonblock_waits_out_the_grace_of_a_server_that_has_just_started() {
 fn the_lock_is_renewed_for_as_long_as_the_job_runs() {
     let site = Site::new();
     let holder = site.hold("x --lease 2s", &format!("mark_alive; {HOLD}"));
-    site.call("run x -w 5s -- true").is_busy();
+    site.call("run x -w 5s -- true").finds_it_busy();
     assert!(site.job_is_alive());
     site.touch("finish");
     holder.finish().succeeds();
@@ -133,7 +133,7 @@ fn the_lock_is_held_until_the_jobs_group_is_empty() {
     let site = Site::new();
     let holder =
         site.hold("x", &format!("(while kill -0 $$; do sleep 0.02; done 2>&-; {HOLD}) & exit 4"));
-    site.call("run x -n -- true").is_busy();
+    site.call("run x -n -- true").finds_it_busy();
     site.touch("finish");
     holder.finish().exits(4);
     assert!(!site.is_held("x"));
@@ -143,14 +143,14 @@ fn the_lock_is_held_until_the_jobs_group_is_empty() {
 fn shared_jobs_run_together_and_keep_a_sole_one_out() {
     let site = Site::new();
     let _readers = [site.hold("x -s", HOLD), site.hold("x --shared", HOLD)];
-    site.call("run x -n -- true").is_busy();
+    site.call("run x -n -- true").finds_it_busy();
 }
 
 #[test]
 fn a_limit_admits_that_many_jobs() {
     let site = Site::new();
     let _jobs = [site.hold("x --limit 2", HOLD), site.hold("x --limit 2", HOLD)];
-    site.call("run x --limit 2 -n -- true").is_busy();
+    site.call("run x --limit 2 -n -- true").finds_it_busy();
     site.call("run x --limit 3 -n -- true").fails(78, "limit of 2");
 }
 

@@ -53,7 +53,7 @@ fn the_lease_is_renewed_while_the_job_shuts_down() {
     let holder = site.hold("x --lease 2s", &format!("exec 2>&-; trap 'touch got' TERM; {HOLD}"));
     holder.signal(Signal::TERM);
     site.await_file("got");
-    site.call("run x -w 3s -- true").is_busy();
+    site.call("run x -w 3s -- true").finds_it_busy();
     site.touch("finish");
     holder.finish().succeeds();
 }

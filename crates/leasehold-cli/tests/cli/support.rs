@@ -240,7 +240,7 @@ impl Outcome {
     }
 
     #[track_caller]
-    pub(crate) fn is_busy(self) {
+    pub(crate) fn finds_it_busy(self) {
         self.fails(75, "is busy");
     }
 

@@ -59,6 +59,11 @@ fn giving_no_store_shows_both_forms() {
 }
 
 #[test]
+fn a_store_that_no_other_process_sees_is_refused() {
+    Site::new().call("--url memory:// run x -- true").fails(64, "--local");
+}
+
+#[test]
 fn a_store_that_is_down_exits_69_whatever_the_conflict_code() {
     let mut site = Site::new();
     site.server.kill();
