@@ -1,10 +1,12 @@
 //! Who leads, and following that. The contract covers campaigns themselves.
 
+use std::time::Instant;
+
 use futures_util::StreamExt;
 use leasehold::{Changes, ErrorKind};
 use leasehold_testkit::{eventually_async, soon};
 
-use crate::support::{BRIEF, LONG, Rig, assert_fails, assert_fails_saying, ms, start};
+use crate::support::{BRIEF, LONG, Rig, assert_fails, assert_fails_saying, ms, secs, start};
 
 async fn next_value(changes: &mut Changes) -> Option<String> {
     let leader = soon("the leader changes", changes.changed()).await.unwrap();
@@ -101,4 +103,24 @@ async fn the_stream_outlasts_an_error_and_ends_with_the_client() {
     assert_fails(soon("it ends", changes.next()).await.unwrap(), ErrorKind::Closed);
     assert!(changes.next().await.is_none());
     assert_eq!(client.election("").changes().count().await, 1);
+}
+
+#[tokio::test]
+async fn a_follower_does_not_depend_on_its_look_each_second() {
+    let rig = Rig::start();
+    let election = rig.client().await.election("boss");
+    let mut changes = rig.client().await.election("boss").changes();
+    assert_eq!(next_value(&mut changes).await, None);
+    let (began, mut office) = (Instant::now(), None);
+    for _ in 0..40 {
+        let change = start(changes.changed());
+        // Its first look must come before the change, or it needs no message.
+        tokio::time::sleep(ms(20)).await;
+        if office.take().is_none() {
+            office = Some(election.campaign("a").await.unwrap());
+        }
+        assert_eq!(change.outcome().await.unwrap().is_some(), office.is_some());
+    }
+    // Were either kind of message missing, twenty changes would take a second each.
+    assert!(began.elapsed() < secs(15));
 }
