@@ -66,7 +66,7 @@ pub(super) async fn a_fixed_lease_ends_and_its_holder_hears_first(case: &Case) {
 }
 
 pub(super) async fn max_hold_ends_a_renewed_hold(case: &Case) {
-    let guard = case.request().max_hold(BRIEF).await.unwrap();
+    let guard = case.request().max_hold(2 * BRIEF).await.unwrap();
     let _successor = soon("the hold ends", case.rival()).await.unwrap();
     assert_lost(guard.check(), Loss::MaxHold);
 }

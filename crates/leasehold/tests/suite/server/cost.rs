@@ -108,7 +108,8 @@ async fn idle_names_cost_no_keys_and_their_tokens_still_rise() {
     let client = rig.client().await;
     let first = client.mutex("job0").lock().await.unwrap().token();
     try_join_all((1..2000).map(async |number| {
-        let request = Primitive::ALL[number % 5].request(&client, &format!("job{number}"));
+        let request =
+            Primitive::ALL[number % Primitive::ALL.len()].request(&client, &format!("job{number}"));
         request.await?.release().await
     }))
     .await

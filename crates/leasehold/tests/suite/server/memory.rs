@@ -34,7 +34,8 @@ static ALLOCATOR: Counting = Counting;
 async fn use_names(client: &Client, owner: &Owner, numbers: Range<usize>) {
     for batch in Vec::from_iter(numbers).chunks(25) {
         join_all(batch.iter().map(async |number| {
-            let (primitive, name) = (Primitive::ALL[number % 5], format!("job{number}"));
+            let (primitive, name) =
+                (Primitive::ALL[number % Primitive::ALL.len()], format!("job{number}"));
             let rival = || start(primitive.rival().request(client, &name));
             let holder = primitive.request(client, &name).owner(owner).await.unwrap();
             let (cancelled, served) = (rival(), rival());

@@ -170,3 +170,15 @@ async fn databases_keep_their_locks_apart() {
     rig.proxy.cut();
     guard.confirm().await.unwrap();
 }
+
+#[tokio::test]
+async fn leases_reach_the_server_to_the_millisecond() {
+    let rig = Rig::start();
+    let client = rig.client().await;
+    for (lease, sent) in [(ms(100), 100), (ms(500), 500), (Duration::from_micros(1_234_500), 1235)]
+    {
+        let monitor = rig.monitor();
+        drop(client.mutex("job").lock().lease(lease).await.unwrap());
+        assert!(!monitor.commands_naming(&format!("write 0 0 {sent} ")).is_empty(), "{lease:?}");
+    }
+}
