@@ -158,8 +158,8 @@ impl Claim {
     fn release(&self, undo: bool) -> Release {
         let terms = &self.ask.terms;
         let (unsure, promised) = (self.trace == Trace::Unsure, !terms.at_least.is_zero());
-        if terms.mode == Mode::Write && !(undo || unsure || promised) {
-            return Release::Sole;
+        if !(undo || unsure || promised) {
+            return if terms.mode == Mode::Write { Release::Sole } else { Release::Shared };
         }
         Release::Any {
             undo: (undo || (unsure && !promised)).then(|| terms.clone()),

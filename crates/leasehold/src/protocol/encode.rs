@@ -104,6 +104,7 @@ fn header(verb: &Verb, count: usize) -> String {
         Verb::Renew { ttl, mode } => ("share", format!("{} {}", millis(*ttl), mode.word())),
         Verb::Promise { at_least } => ("promise", millis(*at_least).to_string()),
         Verb::Release(Release::Sole) => ("release", "sole".into()),
+        Verb::Release(Release::Shared) => ("release", "shared".into()),
         Verb::Release(Release::Any { undo, bar }) => match undo {
             Some(terms) => ("release", format!("{} 1 {terms}", millis(*bar))),
             None => ("release", format!("{} 0 ", millis(*bar))),

@@ -103,6 +103,8 @@ pub(crate) enum Verb {
 pub(crate) enum Release {
     /// A write hold with no `hold_at_least`: the cheapest form.
     Sole,
+    /// A read or permits with no `hold_at_least`.
+    Shared,
     Any {
         /// Withdraws the request with these terms, whether it is queued or granted.
         undo: Option<Terms>,

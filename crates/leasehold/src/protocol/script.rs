@@ -10,9 +10,10 @@ macro_rules! lua {
 pub(crate) const SOURCE: &str = concat!(
     lua!("call.lua", "server.lua", "bulk.lua"),
     "local function load_general()\n",
-    lua!("side.lua", "lock.lua", "holds.lua", "admission.lua"),
+    lua!("general.lua", "upkeep.lua", "side.lua", "lock.lua", "holds.lua", "admission.lua"),
     lua!("verbs.lua", "inspection.lua"),
-    "return { verbs = verbs, offer_turn = offer_turn }\nend\n",
+    lua!("run.lua"),
+    "end\n",
     lua!("main.lua"),
 );
 

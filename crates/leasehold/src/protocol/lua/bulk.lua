@@ -4,13 +4,11 @@
 -- Operation i of a run has the lock KEYS[k + i], the side key KEYS[k + count + i], the id
 -- ARGV[a + i] and the reply replies[r + i].
 
-local bulk = {}
-local general
-
--- Takes sole holds on names that have neither a holder nor a queue.
-function bulk.acquire(count, k, a, r, parameters)
-  local lease, note = string.match(parameters, '^%S+ %d write 0 0 (%d+) 0(.*)')
-  if not lease or ledger_key or string.find(note, ' value=', 1, true) or grace_left() > 0 then
+-- Takes names that have neither a holder nor a queue.
+local function acquire_all(count, k, a, r, parameters)
+  local redis, KEYS, ARGV = redis, KEYS, ARGV
+  local mode, permits, lease, note = string.match(parameters, '^%S+ %d (%a+) (%d+ %d+) (%d+) 0(.*)')
+  if not mode or ledger_key or (note ~= '' and string.find(note, ' value=', 1, true)) or read_server() > 0 then
     return
   end
   local all_idle = redis.call('EXISTS', unpack(KEYS, k + 1, k + 2 * count)) == 0
@@ -18,79 +16,63 @@ function bulk.acquire(count, k, a, r, parameters)
     return
   end
   -- Different names can share a token.
-  local token = next_token()
-  local value, taken = 'token=' .. digits(token) .. note, {}
-  for i = 1, count do
-    local name = KEYS[k + i]
-    if not taken[name] and (all_idle or redis.call('EXISTS', name, KEYS[k + count + i]) == 0) then
-      redis.call('HSET', name, ARGV[a + i], value, 'mode', 'write')
-      redis.call('PEXPIRE', name, lease)
-      taken[name], replies[r + i] = true, token
-    end
+  last_token = last_token + 1
+  local token, value = last_token, string.format('token=%d', last_token) .. note
+  local sharing, deadline = mode == 'read' and mode, mode ~= 'write' and string.format('%d', now + lease)
+  if mode == 'permits' then
+    sharing, value = 'permits ' .. string.gsub(permits, ' ', '/'), value .. ' permits=' .. string.match(permits, '%d+')
   end
-end
-
--- Releases sole holds that nobody of ours waits for.
-function bulk.release(count, k, a, r, parameters)
-  if parameters ~= 'sole' or ledger_key then
-    return
-  end
-  local no_queues = redis.call('EXISTS', unpack(KEYS, k + count + 1, k + 2 * count)) == 0
-  if count == 1 and not no_queues then
-    return
-  end
-  local freed, n = {}, 0
-  for i = 1, count do
-    local name = KEYS[k + i]
-    if (no_queues or redis.call('EXISTS', KEYS[k + count + i]) == 0)
-      and redis.pcall('HDEL', name, ARGV[a + i]) == 1
-    then
-      n = n + 1
-      freed[n], replies[r + i] = name, 1
-    end
-  end
-  if n > 0 then
-    redis.call('DEL', unpack(freed))
-  end
-  for i = 1, count do
-    local heard = replies[r + i] and publish_free(KEYS[k + i])
-    if heard and heard > 0 then
-      general().offer_turn(KEYS[k + count + i], heard)
-    end
-  end
-end
-
--- Renews sole holds. It needs no side key, so it works while a slot migrates.
-function bulk.renew(count, k, a, r, ms)
-  ms = tonumber(ms)
   for i = 1, count do
     local name, id = KEYS[k + i], ARGV[a + i]
-    local value = redis.pcall('HGET', name, id)
-    if type(value) == 'table' and not string.find(value.err, 'WRONGTYPE', 1, true) then
-      error(value)
+    if all_idle or redis.call('EXISTS', name, KEYS[k + count + i]) == 0 then
+      if redis.call('HSET', name, id, value, 'mode', 'write') == 2 then
+        redis.call('PEXPIRE', name, lease)
+        if sharing then
+          redis.call('HSET', name, 'shared', sharing)
+          redis.call('ZADD', KEYS[k + count + i], deadline, 'h' .. id)
+          redis.call('PEXPIRE', KEYS[k + count + i], lease)
+        end
+        replies[r + i] = token
+      else
+        -- An earlier operation of this run has taken the name.
+        redis.call('HDEL', name, id)
+      end
     end
-    local token, ended = live_token(value)
-    if token then
-      prolong(name, ms, id)
-    end
-    replies[r + i] = token or ended
   end
 end
 
--- Keeps queue entries alive behind a holder, and answers with the holder's time left. On "gone"
--- the client sends its whole request again.
-function bulk.refresh(count, k, a, r)
-  read_server()
-  local score, ttls = digits(-(now + ENTRY_MS)), {}
-  for i = 1, count do
-    local name, side = KEYS[k + i], KEYS[k + count + i]
-    local ttl = ttls[name]
-    if not ttl then
-      ttl = redis.call('PTTL', name)
-      ttls[name] = ttl
-      keep(side, ENTRY_MS)
-    end
-    local queued = ttl >= 0 and redis.pcall('ZADD', side, 'XX', 'CH', score, 'w' .. ARGV[a + i]) == 1
-    replies[r + i] = queued and ttl or GONE
+-- Releases holds that are their lock's only one, and that nobody of ours waits for. Returns a list
+-- of side keys and how many heard of their release, if any did.
+local function release_all(count, k, a, r, kind)
+  local redis, KEYS, ARGV = redis, KEYS, ARGV
+  if ledger_key or (kind ~= 'sole' and kind ~= 'shared') then
+    return
   end
+  local no_queues = kind == 'sole' and redis.call('EXISTS', unpack(KEYS, k + count + 1, k + 2 * count)) == 0
+  -- The operations from `first` on have lost their holds, and their keys go in one command.
+  local first, listeners = 1, nil
+  for i = 1, count + 1 do
+    local name, side = KEYS[k + i], KEYS[k + count + i]
+    local is_alone = i <= count and (no_queues
+      or (kind == 'sole' and count > 1 and redis.call('EXISTS', side) == 0)
+      or (kind == 'shared' and redis.pcall('ZCARD', side) == 1 and redis.pcall('HLEN', name) == 3))
+    if not is_alone or redis.pcall('HDEL', name, ARGV[a + i]) ~= 1 then
+      if first < i then
+        redis.call('DEL', unpack(KEYS, k + first, k + i - 1))
+        if kind == 'shared' then
+          redis.call('DEL', unpack(KEYS, k + count + first, k + count + i - 1))
+        end
+      end
+      for freed = first, i - 1 do
+        local heard = publish_free(KEYS[k + freed])
+        replies[r + freed] = 1
+        if heard > 0 then
+          listeners = listeners or {}
+          listeners[#listeners + 1] = { KEYS[k + count + freed], heard }
+        end
+      end
+      first = i + 1
+    end
+  end
+  return listeners
 end

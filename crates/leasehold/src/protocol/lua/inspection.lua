@@ -93,7 +93,7 @@ local function load_inspection()
     read_server()
     local cursor, pattern = string.match(parameters, '^(%d+) (.*)')
     local page = redis.call('SCAN', cursor, 'MATCH', pattern, 'COUNT', 1000, 'TYPE', 'hash')
-    return { 'page', serving_since, page[1], page[2] }
+    return { 'page', replies[1], page[1], page[2] }
   end
 
   -- Redisson's read-write lock has a channel of its own, on which 1 wakes every waiter.

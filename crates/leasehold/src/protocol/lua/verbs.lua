@@ -92,7 +92,7 @@ function verbs.promise(name, side, id, ms)
   return token or ended
 end
 
--- Parameters: "sole", or "<bar ms> <undo> <terms>". An undo leaves the queue too, and is not bound
+-- Parameters: "sole", "shared", or "<bar ms> <undo> <terms>". An undo leaves the queue too, and is not bound
 -- by `hold_at_least`. The bar keeps out a copy of the request that is still on its way.
 function verbs.release(name, side, id, parameters)
   local bar_ms, undo, terms_text = string.match(parameters, '^(%d+) (%d) (.*)')
