@@ -21,9 +21,19 @@ use crate::protocol::{HoldId, Op, Verb};
 #[derive(Clone)]
 pub struct Client {
     pub(crate) link: Arc<Link>,
+    #[cfg(feature = "cache")]
+    pub(crate) parties: Arc<crate::cache::Parties>,
 }
 
 impl Client {
+    pub(crate) fn new(link: Link) -> Self {
+        Self {
+            link: Arc::new(link),
+            #[cfg(feature = "cache")]
+            parties: Arc::default(),
+        }
+    }
+
     /// Connects, and checks that the store answers within 5 s.
     ///
     /// The settings of [`ClientBuilder`] can be given as query parameters, as in
@@ -158,7 +168,7 @@ impl ClientBuilder {
     pub fn connect_lazy(self) -> Result<Client> {
         let config = self.0?;
         config.check()?;
-        Ok(Client { link: Arc::new(driver::start(&config)?) })
+        Ok(Client::new(driver::start(&config)?))
     }
 
     pub(crate) fn with(mut self, change: impl FnOnce(&mut Config)) -> Self {

@@ -22,6 +22,8 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+#[cfg(feature = "cache")]
+mod cache;
 mod client;
 mod clock;
 mod config;
@@ -38,6 +40,8 @@ mod store;
 mod sync;
 mod telemetry;
 
+#[cfg(feature = "cache")]
+pub use cache::{Cache, LoadError, Lookup};
 pub use client::{Client, ClientBuilder};
 pub use duration::parse_duration;
 pub use error::{Error, ErrorKind, Loss, Result};

@@ -52,7 +52,7 @@ impl Engine {
             else {
                 continue;
             };
-            if job.alone && !ops.is_empty() {
+            if ops.first().is_some_and(|first| !job.may_join(first)) {
                 self.lanes.put_back(spot, serial);
                 break;
             }

@@ -8,7 +8,7 @@ use super::query::Query;
 use super::{Sent, Setback, View};
 use crate::clock::Time;
 use crate::error::Error;
-use crate::protocol::{Failure, Fate, HoldId, Name, Op, Outcome, Verb};
+use crate::protocol::{Failure, Fate, HoldId, Name, Op, Outcome};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
@@ -70,7 +70,7 @@ impl Job {
                 claim.stage()
             }
             Work::Query(query) => {
-                query.review(view.now);
+                query.review(view);
                 if query.is_done { Stage::Done } else { Stage::Asking }
             }
         }
@@ -79,8 +79,7 @@ impl Job {
     pub(super) fn due(&self) -> (Time, Track) {
         let (due, track) = match &self.work {
             Work::Claim(claim) => claim.due(),
-            Work::Query(query) if query.op.verb == Verb::Ping => (Time::ZERO, Track::Refresh),
-            Work::Query(_) => (Time::ZERO, Track::Query),
+            Work::Query(query) => (Time::ZERO, query.track()),
         };
         (due.max(self.not_before), track)
     }
@@ -90,6 +89,11 @@ impl Job {
             Work::Claim(claim) => claim.deadline(),
             Work::Query(query) => query.deadline,
         }
+    }
+
+    /// Whether its next operation may go in the call that begins with `first`.
+    pub(super) fn may_join(&self, first: &Op) -> bool {
+        !self.alone && !matches!(&self.work, Work::Query(query) if !query.op.may_join(first))
     }
 
     pub(super) fn next_op(

@@ -21,6 +21,8 @@ pub(super) enum Track {
     Recheck,
     Acquire,
     Query,
+    /// A cache's read.
+    Read,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -36,6 +38,8 @@ enum Kind {
     Main,
     /// Calls that wait for replicas, and must not hold up the others.
     Acknowledged,
+    /// Calls that are plain commands.
+    Read,
 }
 
 /// Where a job waits for its call.
@@ -48,6 +52,7 @@ pub(super) struct Spot {
 impl Spot {
     pub(super) fn new(track: Track, name: &Name, facts: Facts) -> Self {
         let (kind, goes_last) = match (track, facts.replicated) {
+            (Track::Read, _) => (Kind::Read, false),
             (Track::Renewal, _) => (Kind::Upkeep, false),
             (Track::Refresh, false) => (Kind::Upkeep, true),
             (Track::Refresh, true) | (Track::Release, _) | (Track::Recheck, false) => {

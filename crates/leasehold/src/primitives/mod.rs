@@ -20,3 +20,5 @@ pub use locks::{Mutex, Mutexes, RwLock, Semaphore};
 pub use owner::Owner;
 pub use request::Request;
 pub use run::RunError;
+#[cfg(feature = "cache")]
+pub(crate) use share::Share;

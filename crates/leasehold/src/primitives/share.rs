@@ -9,12 +9,12 @@ use crate::error::{Error, Result};
 use crate::link::Link;
 use crate::protocol::{Mode, Name};
 
-pub(super) struct Share {
+pub(crate) struct Share {
     pub(super) link: Arc<Link>,
     pub(super) serial: u64,
-    pub(super) ticket: Arc<Ticket>,
+    pub(crate) ticket: Arc<Ticket>,
     /// Zero until it is granted.
-    pub(super) token: u64,
+    pub(crate) token: u64,
     pub(super) mode: Mode,
     entry: Entry,
     pub(super) owner: Option<Owner>,
@@ -24,7 +24,7 @@ pub(super) struct Share {
 
 impl Share {
     /// Starts a request, or joins the one that `owner` has for this name.
-    pub(super) fn new(
+    pub(crate) fn new(
         link: &Arc<Link>,
         name: &Name,
         ask: &Ask,
@@ -59,7 +59,7 @@ impl Share {
     }
 
     /// From now on the caller may have acted on the hold.
-    pub(super) fn hand_out(&mut self) {
+    pub(crate) fn hand_out(&mut self) {
         self.parting = Parting::Release;
         if let Some(owner) = &self.owner {
             owner.hand_out(self.ticket.name(), self.serial);

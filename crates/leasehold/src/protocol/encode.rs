@@ -3,7 +3,7 @@
 use redis::Cmd;
 
 use super::terms::millis;
-use super::{Call, Eviction, HoldId, Mode, Op, Release, Scope, Verb, script};
+use super::{Call, Eviction, HoldId, Mode, Op, Release, Scope, Verb, entry, script};
 
 /// How the script is named.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +15,9 @@ pub(crate) enum Source {
 }
 
 pub(crate) fn encode(call: &Call, scope: &Scope, source: Source) -> Cmd {
+    if entry::are_reads(&call.ops) {
+        return entry::encode_reads(&call.ops);
+    }
     // While a slot migrates, a call fails if it names a key that is not on the same node.
     let lean = call.facts.sharded && call.ops.iter().all(|op| is_sole_renewal(&op.verb));
     let evicts = call.facts.eviction != Eviction::Never;
@@ -56,7 +59,10 @@ pub(crate) fn encode(call: &Call, scope: &Scope, source: Source) -> Cmd {
         cmd.arg(header(&run[0].verb, run.len()));
         for op in run {
             match &op.hold {
-                HoldId::None => cmd.arg(""),
+                HoldId::None => match &op.verb {
+                    Verb::Fill(fill) => cmd.arg(&fill.stored[..]),
+                    _ => cmd.arg(""),
+                },
                 HoldId::Whole(id) => cmd.arg(&**id),
                 HoldId::Own(serial) => {
                     id.truncate(scope.client.len() + 1);
@@ -77,14 +83,17 @@ fn is_sole_renewal(verb: &Verb) -> bool {
 fn width(verb: &Verb) -> usize {
     match verb {
         Verb::Ping | Verb::Scan { .. } => 0,
+        Verb::Fill(_) | Verb::Invalidate(_) => 4,
         verb if is_sole_renewal(verb) => 1,
         _ => 2,
     }
 }
 
 fn key(op: &Op, column: usize) -> &str {
-    match column {
-        0 => op.name.key(),
+    match (column, &op.verb) {
+        (0, _) => op.name.key(),
+        (2.., Verb::Fill(fill)) => fill.entry.key(column),
+        (2.., Verb::Invalidate(entry)) => entry.key(column),
         _ => op.name.side(),
     }
 }
@@ -114,6 +123,9 @@ fn header(verb: &Verb, count: usize) -> String {
             ("look", format!("{cursor} {}", u8::from(*with_waiters)))
         }
         Verb::Scan { cursor, pattern } => ("scan", format!("{cursor} {pattern}")),
+        Verb::Get { .. } => ("get", String::new()),
+        Verb::Fill(fill) => ("fill", fill.parameters()),
+        Verb::Invalidate(_) => ("invalidate", String::new()),
         Verb::Revoke { at_once } => ("revoke", if *at_once { "now" } else { "tell" }.into()),
     };
     format!("{word} {count} {} {parameters}", width(verb))

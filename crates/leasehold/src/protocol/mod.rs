@@ -2,6 +2,7 @@
 
 mod delivery;
 mod encode;
+mod entry;
 mod message;
 mod names;
 mod op;
@@ -13,6 +14,8 @@ mod terms;
 
 pub(crate) use delivery::{Event, Failure, Fate};
 pub(crate) use encode::{Source, encode};
+#[cfg(feature = "cache")]
+pub(crate) use entry::{Entry, Fill, LARGE, Shelf, Stored};
 pub(crate) use message::Message;
 pub(crate) use names::{Name, Scope};
 pub(crate) use op::{Call, Eviction, Facts, HoldId, Op, Release, Verb};

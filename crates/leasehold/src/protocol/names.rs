@@ -8,10 +8,10 @@ use super::slots::{has_braces, into_slot, slot_of};
 use crate::error::{Error, Result};
 
 /// The longest name, in bytes.
-const MAX_NAME: usize = 4096;
+pub(super) const MAX_NAME: usize = 4096;
 
 /// Every key and channel of our own contains this, so no lock's name may.
-const RESERVED: &str = "leasehold__";
+pub(super) const RESERVED: &str = "leasehold__";
 
 /// What all calls of one client have in common.
 #[derive(Debug)]
@@ -81,7 +81,12 @@ impl Scope {
         Ok(self.prefix.chars().flat_map(literal).chain(pattern.chars()).collect())
     }
 
-    fn unchecked_name(&self, name: &str) -> Name {
+    /// A key that is only read and written, and so has no side key.
+    pub(super) fn plain_key(&self, key: String) -> Name {
+        Name(Arc::new(Keys { key, side: String::new(), prefix_length: self.prefix.len() }))
+    }
+
+    pub(super) fn unchecked_name(&self, name: &str) -> Name {
         let key = [&self.prefix, name].concat();
         let side = if has_braces(&key) {
             into_slot(format!("{key}:{RESERVED}queue"), slot_of(&key))

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::entry::{Entry, Fill};
 use super::{Mode, Name, Terms};
 
 /// What a store has found out about its servers, as far as it changes what must be sent.
@@ -97,6 +98,18 @@ pub(crate) enum Verb {
     Revoke {
         at_once: bool,
     },
+    /// Reads a key of a cache's entry, with a plain command.
+    #[cfg_attr(not(feature = "cache"), allow(dead_code))]
+    Get {
+        /// The value is expected to be large.
+        large: bool,
+    },
+    /// Stores what was loaded under this lock, unless the load has been voided.
+    #[cfg_attr(not(feature = "cache"), allow(dead_code))]
+    Fill(Arc<Fill>),
+    /// Removes the entry of this lock, and voids its load.
+    #[cfg_attr(not(feature = "cache"), allow(dead_code))]
+    Invalidate(Arc<Entry>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -114,8 +127,11 @@ pub(crate) enum Release {
 }
 
 impl Verb {
-    /// Whether the reply lets a holder go on, and so must survive a failover.
+    /// Whether the reply lets a holder go on or ends a value, and so must survive a failover.
     pub(crate) fn needs_acknowledgement(&self) -> bool {
-        matches!(self, Self::Acquire { .. } | Self::Renew { .. } | Self::Promise { .. })
+        matches!(
+            self,
+            Self::Acquire { .. } | Self::Renew { .. } | Self::Promise { .. } | Self::Invalidate(_)
+        )
     }
 }

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use redis::Value;
 
-use super::{Page, Report};
+use super::entry::{self, Stored};
+use super::{Op, Page, Report};
 use crate::error::{Error, ErrorKind, Result};
 
 /// Every number in a reply is below this, tokens included.
@@ -26,11 +27,13 @@ pub(crate) enum Outcome {
     /// Success: the token of an acquire or a renewal, or the holder's ms left for a refresh.
     Done(u64),
     Blocked(Blocked),
-    /// The hold or queue entry is not there.
+    /// The hold, queue entry or value is not there.
     Gone,
     Revoked,
     Report(Box<Report>),
     Page(Box<Page>),
+    #[cfg_attr(not(feature = "cache"), allow(dead_code))]
+    Value(Stored),
     Failed(Error),
 }
 
@@ -73,16 +76,20 @@ impl fmt::Display for Obstacle {
 }
 
 impl Reply {
-    /// Reads the reply to a call of `count` operations.
-    pub(crate) fn decode(value: Value, count: usize) -> Result<Self> {
+    /// Reads the reply to a call of these operations.
+    pub(crate) fn decode(value: Value, ops: &[Op]) -> Result<Self> {
         let decoded = || {
             let Value::Array(values) = value else { return None };
+            if entry::are_reads(ops) {
+                let outcomes = entry::decode_reads(values, ops)?;
+                return Some(Self { epoch: 0, token_floor: 0, outcomes });
+            }
             let mut values = values.into_iter();
             let epoch = number(&values.next()?)?;
             let token_floor = number(&values.next()?)?;
             let outcomes: Vec<_> =
                 values.map(|value| outcome(value).unwrap_or_else(unreadable)).collect();
-            (outcomes.len() == count).then_some(Self { epoch, token_floor, outcomes })
+            (outcomes.len() == ops.len()).then_some(Self { epoch, token_floor, outcomes })
         };
         decoded().ok_or_else(Error::unexpected_reply)
     }

@@ -66,7 +66,7 @@ impl Server {
             }
             return Err(failure::of_reply(error, call.ops.len()));
         }
-        Reply::decode(reply, call.ops.len()).map_err(|error| broken(Fate::Unknown.because(error)))
+        Reply::decode(reply, &call.ops).map_err(|error| broken(Fate::Unknown.because(error)))
     }
 
     fn report(&self, connection: u64, facts: Facts) {
