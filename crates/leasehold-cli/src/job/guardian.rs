@@ -71,7 +71,9 @@ impl Guardian {
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn()
-            .map_err(|error| io::Error::other(format!("cannot start the job's guardian: {error}")))?;
+            .map_err(|error| {
+                io::Error::other(format!("cannot start the job's guardian: {error}"))
+            })?;
         Ok(Self { pid: Some(Pid::from_child(&child)), socket })
     }
 

@@ -50,7 +50,9 @@ fn the_same_name_on_another_store_is_another_lock() {
 fn a_daemon_that_inherited_the_environment_borrows_nothing() {
     let site = Site::new();
     site.start("x", "setsid -w leasehold run x -n -- true").finish().finds_it_busy();
-    site.start("x", "setsid -w leasehold run y -- leasehold run x -n -- true").finish().finds_it_busy();
+    site.start("x", "setsid -w leasehold run y -- leasehold run x -n -- true")
+        .finish()
+        .finds_it_busy();
 }
 
 #[test]
