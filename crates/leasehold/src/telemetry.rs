@@ -30,3 +30,7 @@ pub(crate) fn lost(name: &Name, token: u64, loss: Loss) {
 pub(crate) fn released(name: &Name, token: u64, held: Duration) {
     tracing::debug!(target: "leasehold", name = name.as_str(), token, ?held, "released");
 }
+
+pub(crate) fn replicas_left_out(primary: &str, count: usize) {
+    tracing::warn!(target: "leasehold", primary, count, "no longer waiting for missing replicas");
+}

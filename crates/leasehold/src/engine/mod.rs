@@ -172,10 +172,10 @@ impl Engine {
                 });
             }
             Event::Listening(channel) => self.watches.listening(&channel, now, &mut self.timers),
-            Event::Deaf => {
+            Event::Deaf(channel) if channel == self.scope.client_channel() => {
                 self.view.hears_own_channel = false;
-                self.watches.deafened();
             }
+            Event::Deaf(channel) => self.watches.deafened(&channel, now, &mut self.timers),
             Event::Message { channel, message } => match message {
                 Message::Grant { serial, token } => {
                     self.update_claim(serial, |claim| claim.offer(token))

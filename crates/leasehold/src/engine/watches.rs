@@ -216,8 +216,14 @@ impl Watches {
         });
     }
 
-    pub(super) fn deafened(&mut self) {
-        self.watches.values_mut().for_each(|watch| watch.hears = [false; 2]);
+    /// The look also finds out where the channel's slot has gone.
+    pub(super) fn deafened(&mut self, channel: &str, now: Time, timers: &mut Timers) {
+        for (name, which) in self.channels.get(channel).cloned().unwrap_or_default() {
+            if let Some(watch) = self.watches.get_mut(&name) {
+                (watch.hears[which], watch.look_at) = (false, now);
+                self.schedule(&name, now, timers);
+            }
+        }
     }
 
     fn on_channel(

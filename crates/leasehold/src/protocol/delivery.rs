@@ -38,8 +38,8 @@ pub(crate) enum Event {
     Primaries(Vec<u16>),
     /// Messages on this channel arrive from now on.
     Listening(String),
-    /// Messages may not arrive on any channel, until each is reported again.
-    Deaf,
+    /// Messages may not arrive on this channel, until it is reported again.
+    Deaf(String),
     Message {
         channel: String,
         message: Message,

@@ -6,78 +6,139 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
 use redis::aio::MultiplexedConnection;
-use tokio::time::Instant;
+use redis::{Pipeline, RedisResult, Value};
+use tokio::time::{Instant, timeout_at};
 
 use super::dial::Dialer;
-use super::{failure, probe};
-use crate::protocol::{Facts, Failure};
+use super::failure;
+use crate::protocol::{Failure, Fate};
 use crate::sync::lock;
 
 /// The least time between two attempts to connect.
 const PACE: Duration = Duration::from_millis(50);
 
-pub(super) struct Connection {
-    dialer: Dialer,
-    state: Mutex<State>,
+/// What is found out about each new connection before it is used.
+pub(super) trait Greeting: Sized + Send + Sync + 'static {
+    fn of(commands: &MultiplexedConnection) -> impl Future<Output = RedisResult<Self>> + Send;
 }
 
-#[derive(Default)]
-struct State {
-    attempt: Option<Attempt>,
+impl Greeting for () {
+    async fn of(_: &MultiplexedConnection) -> RedisResult<()> {
+        Ok(())
+    }
+}
+
+pub(super) struct Connection<G> {
+    pub(super) dialer: Dialer,
+    pub(super) address: String,
+    state: Mutex<State<G>>,
+}
+
+struct State<G> {
+    /// The latest attempt to connect, which all calls share.
+    attempt: Option<Attempt<G>>,
     attempts: u64,
     last_attempt: Option<Instant>,
 }
 
-/// One attempt to connect, which all calls share.
-#[derive(Clone)]
-pub(super) struct Attempt {
-    /// Counts from 1.
+type Attempt<G> = Shared<BoxFuture<'static, Result<Arc<Open<G>>, Failure>>>;
+
+pub(super) struct Open<G> {
+    /// Counts the attempts, from 1.
     pub(super) number: u64,
-    pub(super) result: Shared<BoxFuture<'static, Result<Open, Failure>>>,
-}
-
-#[derive(Clone)]
-pub(super) struct Open {
     pub(super) commands: MultiplexedConnection,
-    pub(super) facts: Facts,
-    pub(super) address: Arc<str>,
+    pub(super) greeting: G,
 }
 
-impl Connection {
+impl<G: Greeting> Connection<G> {
     pub(super) fn new(dialer: Dialer) -> Self {
-        Self { dialer, state: Mutex::default() }
+        let state = State { attempt: None, attempts: 0, last_attempt: None };
+        Self { address: dialer.address(), dialer, state: Mutex::new(state) }
     }
 
-    pub(super) fn address(&self) -> String {
-        self.dialer.address()
+    pub(super) async fn open(&self, deadline: Instant) -> Result<Arc<Open<G>>, Failure> {
+        let (number, attempt) = {
+            let mut state = lock(&self.state);
+            if let Some(Ok(open)) = state.attempt.as_ref().and_then(Shared::peek) {
+                return Ok(open.clone());
+            }
+            let attempt = state.attempt.clone().unwrap_or_else(|| state.begin(&self.dialer));
+            (state.attempts, attempt)
+        };
+        let result = timeout_at(deadline, attempt).await;
+        result
+            .unwrap_or_else(|_| Err(self.silent(Fate::Unsent)))
+            .inspect_err(|_| self.retire(number))
     }
 
-    pub(super) fn current(&self) -> Attempt {
-        let mut state = lock(&self.state);
-        if let Some(attempt) = &state.attempt {
-            return attempt.clone();
-        }
-        let now = Instant::now();
-        let start = state.last_attempt.map_or(now, |last| now.max(last + PACE));
-        (state.attempts, state.last_attempt) = (state.attempts + 1, Some(start));
-        let result = open(self.dialer.clone(), start).boxed().shared();
-        let attempt = Attempt { number: state.attempts, result };
-        state.attempt.insert(attempt).clone()
+    /// Awaits what was sent on `open`. A connection that breaks or stays silent is replaced.
+    pub(super) async fn answer<T>(
+        &self,
+        open: &Open<G>,
+        deadline: Instant,
+        reply: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Failure> {
+        let result = timeout_at(deadline, reply).await;
+        let result = result.unwrap_or_else(|_| Err(self.silent(Fate::Unknown)));
+        result.inspect_err(|_| self.retire(open.number))
+    }
+
+    /// Sends commands that change nothing. An error reply is returned as a value.
+    pub(super) async fn ask(
+        &self,
+        questions: &Pipeline,
+        deadline: Instant,
+    ) -> Result<Vec<Value>, Failure> {
+        let open = self.open(deadline).await?;
+        let replies =
+            async { exchange(&open.commands, questions).await.map_err(|error| self.broke(&error)) };
+        self.answer(&open, deadline, replies).await
     }
 
     /// Makes later calls use a new connection. Calls in flight keep the old one.
-    pub(super) fn retire(&self, attempt: u64) {
-        lock(&self.state).attempt.take_if(|current| current.number == attempt);
+    pub(super) fn retire(&self, number: u64) {
+        let mut state = lock(&self.state);
+        if state.attempts == number {
+            state.attempt = None;
+        }
+    }
+
+    pub(super) fn broke(&self, error: &redis::RedisError) -> Failure {
+        failure::of_sending(error, &self.address)
+    }
+
+    fn silent(&self, fate: Fate) -> Failure {
+        failure::of_silence(fate, &self.address)
     }
 }
 
-async fn open(dialer: Dialer, start: Instant) -> Result<Open, Failure> {
+impl<G: Greeting> State<G> {
+    fn begin(&mut self, dialer: &Dialer) -> Attempt<G> {
+        let now = Instant::now();
+        let start = self.last_attempt.map_or(now, |last| now.max(last + PACE));
+        (self.attempts, self.last_attempt) = (self.attempts + 1, Some(start));
+        self.attempt.insert(connect(dialer.clone(), self.attempts, start).boxed().shared()).clone()
+    }
+}
+
+async fn connect<G: Greeting>(
+    dialer: Dialer,
+    number: u64,
+    start: Instant,
+) -> Result<Arc<Open<G>>, Failure> {
     if start > Instant::now() {
         tokio::time::sleep_until(start).await;
     }
-    let address = dialer.address();
-    let mut commands = dialer.commands().await?;
-    let facts =
-        probe::probe(&mut commands).await.map_err(|error| failure::of_dialing(&error, &address))?;
-    Ok(Open { commands, facts, address: address.into() })
+    let commands = dialer.commands().await?;
+    let greeting =
+        G::of(&commands).await.map_err(|error| failure::of_dialing(&error, &dialer.address()))?;
+    Ok(Arc::new(Open { number, commands, greeting }))
+}
+
+/// Sends commands with nothing between them, and returns their replies, errors included.
+pub(super) async fn exchange(
+    commands: &MultiplexedConnection,
+    pipeline: &Pipeline,
+) -> RedisResult<Vec<Value>> {
+    commands.clone().send_packed_commands(pipeline, 0, pipeline.len()).await
 }

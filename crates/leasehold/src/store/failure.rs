@@ -3,6 +3,7 @@
 use redis::{RedisError, ServerError};
 
 use crate::error::{Error, ErrorKind};
+use crate::protocol::slots::SLOTS;
 use crate::protocol::{Failure, Fate, server_error};
 
 /// With these a server says that it cannot serve just now.
@@ -31,6 +32,15 @@ pub(super) fn of_sending(error: &RedisError, address: &str) -> Failure {
     Fate::Unknown.because(Error::unreachable(format!("the connection to {address} broke: {error}")))
 }
 
+pub(super) fn of_silence(fate: Fate, address: &str) -> Failure {
+    fate.because(Error::unreachable(format!("{address} does not answer")))
+}
+
+/// For a call that was made before the engine heard of new facts.
+pub(super) fn of_stale_facts() -> Failure {
+    Fate::Unsent.because(Error::unreachable("the server's settings have changed"))
+}
+
 /// For an error that answers a whole call of `ops` operations.
 pub(super) fn of_reply(error: &ServerError, ops: usize) -> Failure {
     of_text(error.code(), error.details().unwrap_or_default(), ops)
@@ -39,6 +49,10 @@ pub(super) fn of_reply(error: &ServerError, ops: usize) -> Failure {
 fn of_text(code: &str, details: &str, ops: usize) -> Failure {
     let text = format!("{code} {details}");
     let cannot_serve = || Error::unreachable(format!("the server cannot serve: {text}"));
+    // While a slot migrates, the keys of one operation may be together when those of several are not.
+    if code == "TRYAGAIN" && ops > 1 {
+        return Fate::Split.because(cannot_serve());
+    }
     if PASSING.contains(&code) || details.starts_with("max number of clients") {
         return Fate::Unsent.because(cannot_serve());
     }
@@ -53,4 +67,34 @@ fn of_text(code: &str, details: &str, ops: usize) -> Failure {
 pub(super) fn wants_new_connection(error: &ServerError) -> bool {
     matches!(error.code(), "READONLY" | "NOAUTH")
         || error.details().is_some_and(|text| text.starts_with("max number of clients"))
+}
+
+/// Whether the server has shown that it shards its keys. Proxies put `ERR` before the code.
+pub(super) fn shows_slots(error: &ServerError) -> bool {
+    matches!(error.code(), "MOVED" | "ASK" | "CROSSSLOT")
+        || error.details().is_some_and(|text| text.starts_with("CROSSSLOT"))
+}
+
+/// A node's word that another one serves a slot.
+pub(super) struct Redirect {
+    pub(super) slot: u16,
+    /// Empty for the host of the node that said so.
+    pub(super) host: String,
+    pub(super) port: u16,
+    /// The slot has moved, and is not still on its way.
+    pub(super) is_lasting: bool,
+}
+
+impl Redirect {
+    pub(super) fn read(error: &ServerError) -> Option<Self> {
+        let code = Some(error.code()).filter(|code| matches!(*code, "MOVED" | "ASK"))?;
+        let (slot, address) = error.details()?.split_once(' ')?;
+        let (host, port) = address.rsplit_once(':')?;
+        Some(Self {
+            slot: slot.parse().ok().filter(|slot| *slot < SLOTS)?,
+            host: host.to_owned(),
+            port: port.parse().ok()?,
+            is_lasting: code == "MOVED",
+        })
+    }
 }

@@ -2,11 +2,16 @@
 
 mod connection;
 mod dial;
+mod errand;
 mod failure;
+mod node;
 mod probe;
+mod replicas;
 mod script;
 mod server;
 mod subscriber;
+mod survey;
+mod topology;
 
 use std::sync::Arc;
 
@@ -30,7 +35,13 @@ pub(crate) trait Store: Send + Sync {
 pub(crate) fn open(config: &Config, scope: Arc<Scope>, events: Events) -> Result<Arc<dyn Store>> {
     match config.scheme.as_str() {
         "redis" | "rediss" | "valkey" | "valkeys" | "unix" | "redis+unix" | "valkey+unix" => {
-            Ok(Arc::new(server::Server::new(dial::Dialer::new(config)?, scope, events)))
+            Ok(Arc::new(server::Server::new(dial::Dialer::new(config)?, config, scope, events)))
+        }
+        #[cfg(feature = "sentinel")]
+        "redis+sentinel" | "rediss+sentinel" | "valkey+sentinel" | "valkeys+sentinel" => {
+            let (sentinels, dialer) = topology::sentinel::Sentinels::new(config)?;
+            let authority = Arc::new(sentinels);
+            Ok(Arc::new(server::Server::under(Some(authority), dialer, config, scope, events)))
         }
         _ => Err(config.unknown_scheme()),
     }

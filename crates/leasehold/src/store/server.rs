@@ -1,95 +1,117 @@
-//! One server at a fixed address.
+//! The store for servers on the network, however they are arranged.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use redis::Value;
-use tokio::time::{Instant, timeout_at};
+use futures_util::{StreamExt, stream};
+use tokio::time::{Instant, sleep, timeout};
 
-use super::connection::{Attempt, Connection};
 use super::dial::Dialer;
-use super::subscriber::Subscriber;
-use super::{Events, Store, failure, script};
+use super::errand::{Answer, Errand};
+use super::replicas::Releases;
+use super::topology::{Authority, Topology};
+use super::{Events, Store};
+use crate::config::Config;
 use crate::error::Error;
-use crate::protocol::{Call, Event, Facts, Failure, Fate, Reply, Scope};
+use crate::protocol::{Call, Failure, Fate, Reply, Scope};
 use crate::sync::lock;
 
+/// A slot that has moved and is moving on takes two. After more, the engine pauses and resends.
+const MOST_REDIRECTS: usize = 3;
+
+const RESENDS_IN_FLIGHT: usize = 64;
+const RESEND_FOR: Duration = Duration::from_secs(5);
+const RESEND_PAUSE: Duration = Duration::from_millis(100);
+
+#[derive(Clone)]
 pub(super) struct Server {
-    scope: Arc<Scope>,
-    events: Events,
-    connection: Connection,
-    subscriber: Subscriber,
-    /// The last connection that the engine was told of, and its facts.
-    reported: Mutex<(u64, Facts)>,
+    topology: Arc<Topology>,
+    /// `Some` while a task looks after them.
+    releases: Arc<Mutex<Option<Releases>>>,
 }
 
 impl Server {
-    pub(super) fn new(dialer: Dialer, scope: Arc<Scope>, events: Events) -> Self {
-        Self {
-            subscriber: Subscriber::new(dialer.clone(), scope.clone(), events.clone()),
-            connection: Connection::new(dialer),
-            reported: Mutex::default(),
-            scope,
-            events,
-        }
+    /// For one address, which may turn out to belong to a Cluster.
+    pub(super) fn new(dialer: Dialer, config: &Config, scope: Arc<Scope>, events: Events) -> Self {
+        Self::under(None, dialer, config, scope, events)
+    }
+
+    /// With an authority, `dialer` gives only the settings, and the authority the addresses.
+    pub(super) fn under(
+        authority: Option<Arc<dyn Authority>>,
+        dialer: Dialer,
+        config: &Config,
+        scope: Arc<Scope>,
+        events: Events,
+    ) -> Self {
+        let topology = Topology::new(authority, dialer, config.replicas, scope, events);
+        Self { topology: Arc::new(topology), releases: Arc::default() }
     }
 
     async fn send(&self, call: &Call) -> Result<Reply, Failure> {
-        let deadline = Instant::now() + call.timeout;
-        let Attempt { number, result } = self.connection.current();
-        let broken = |failure| {
-            self.connection.retire(number);
-            failure
-        };
-        let silent = |fate: Fate| {
-            let address = self.connection.address();
-            broken(fate.because(Error::unreachable(format!("{address} does not answer"))))
-        };
-
-        let mut open = timeout_at(deadline, result)
-            .await
-            .map_err(|_| silent(Fate::Unsent))?
-            .map_err(broken)?;
-        self.report(number, open.facts);
-        if call.facts != open.facts {
-            return Err(
-                Fate::Unsent.because(Error::unreachable("the server's settings have changed"))
-            );
+        let started = Instant::now();
+        let deadline = started + call.timeout;
+        let topology = &self.topology;
+        let (mut node, mut asking) = (topology.route(call.slot, deadline).await?, false);
+        for _ in 0..=MOST_REDIRECTS {
+            let errand = Errand { topology, node: &node, call, asking, started, deadline };
+            let redirect = match errand.run().await? {
+                Answer::Reply(reply) => return Ok(reply),
+                Answer::Redirect(redirect) => redirect,
+            };
+            (node, asking) = (topology.follow(&redirect, &node), !redirect.is_lasting);
         }
-        let reply = timeout_at(deadline, script::run(&mut open.commands, call, &self.scope))
-            .await
-            .map_err(|_| silent(Fate::Unknown))?
-            .map_err(|error| broken(failure::of_sending(&error, &open.address)))?;
-        if let Value::ServerError(error) = &reply {
-            if failure::wants_new_connection(error) {
-                self.connection.retire(number);
-            }
-            return Err(failure::of_reply(error, call.ops.len()));
-        }
-        Reply::decode(reply, &call.ops).map_err(|error| broken(Fate::Unknown.because(error)))
+        Err(Fate::Unsent.because(Error::unreachable("the cluster's nodes disagree about a slot")))
     }
 
-    fn report(&self, connection: u64, facts: Facts) {
-        let mut reported = lock(&self.reported);
-        if connection <= reported.0 {
-            return;
+    fn keep_releases(&self, call: &Call) {
+        let mut releases = lock(&self.releases);
+        let releases = releases.get_or_insert_with(|| {
+            tokio::spawn(self.clone().look_after_releases(self.topology.successions()));
+            Releases::default()
+        });
+        releases.note(call, Instant::now());
+    }
+
+    async fn look_after_releases(self, mut successions: tokio::sync::watch::Receiver<()>) {
+        loop {
+            if timeout(Releases::KEPT_FOR, successions.changed()).await.is_ok() {
+                let releases = lock(&self.releases).as_mut().map(std::mem::take);
+                let calls = releases.unwrap_or_default().into_calls(self.topology.facts());
+                let resends = stream::iter(calls)
+                    .for_each_concurrent(RESENDS_IN_FLIGHT, |call| self.resend(call));
+                let _ = timeout(RESEND_FOR, resends).await;
+            }
+            let mut releases = lock(&self.releases);
+            releases.take_if(|releases| {
+                releases.forget_old(Instant::now());
+                releases.is_empty()
+            });
+            if releases.is_none() {
+                return;
+            }
         }
-        if facts != reported.1 {
-            self.events.send(Event::Facts(facts));
+    }
+
+    async fn resend(&self, mut call: Call) {
+        while self.send(&call).await.is_err() {
+            sleep(RESEND_PAUSE).await;
+            call.facts = self.topology.facts();
         }
-        if reported.0 > 0 {
-            self.events.send(Event::Reconnected);
-        }
-        *reported = (connection, facts);
     }
 }
 
 impl Store for Server {
     fn run<'a>(&'a self, call: &'a Call) -> BoxFuture<'a, Result<Reply, Failure>> {
+        // Before it is sent, since a failover can come between the reply and this task's turn.
+        if call.facts.replicated {
+            self.keep_releases(call);
+        }
         Box::pin(self.send(call))
     }
 
     fn listen(&self, channel: String, on: bool) {
-        self.subscriber.listen(channel, on);
+        self.topology.listen(channel, on);
     }
 }

@@ -15,6 +15,10 @@ mod repairing;
 mod store;
 mod waiting;
 
+#[cfg(feature = "cluster")]
+mod cluster;
+#[cfg(feature = "sentinel")]
+mod sentinel;
 mod standalone;
 
 use case::{Case, run};

@@ -1,0 +1,26 @@
+//! The contract on a primary and its replica, found through Sentinel.
+
+use leasehold_testkit::SentinelGroup;
+
+use super::Store;
+use crate::support::{leftovers, longest_queue};
+
+contract!(SentinelGroup, primitives: all, queue: all, processes: all);
+
+impl Store for SentinelGroup {
+    fn start() -> Self {
+        SentinelGroup::start(1)
+    }
+
+    fn url(&self) -> String {
+        format!("{}?restart_grace=0", SentinelGroup::url(self))
+    }
+
+    fn longest_queue(&self, prefix: &str) -> usize {
+        longest_queue(self.primary(), prefix)
+    }
+
+    fn leftovers(&self, prefix: &str) -> Vec<String> {
+        leftovers(self.primary(), prefix)
+    }
+}
