@@ -2,6 +2,8 @@
 
 mod connection;
 mod dial;
+#[cfg(feature = "embedded")]
+pub(crate) mod embedded;
 mod errand;
 mod failure;
 mod node;
