@@ -31,6 +31,12 @@ const _: () = {
     spawnable::<Pending<Result<Client, Error>>>();
 };
 
+#[cfg(feature = "cache")]
+const _: () = {
+    handle::<leasehold::Cache<std::cell::Cell<u8>>>();
+    error::<leasehold::LoadError<String>>();
+};
+
 /// With `Guard: Clone` both implementations would apply, and the call below would be ambiguous.
 trait NotClone<Which> {
     fn check() {}

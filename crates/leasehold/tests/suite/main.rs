@@ -4,6 +4,8 @@
 //! server of the test's own, with a proxy that makes the network fail.
 
 mod api;
+#[cfg(feature = "cache")]
+mod cache;
 mod contract;
 mod server;
 mod support;

@@ -6,6 +6,8 @@
 #[macro_use]
 mod table;
 
+#[cfg(feature = "cache")]
+mod caching;
 mod case;
 mod holding;
 mod moving;

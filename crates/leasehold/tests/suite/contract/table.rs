@@ -2,7 +2,7 @@
 
 /// The tests of one store. Each setting is `all`, or says why less applies:
 ///
-/// - `primitives: only([mutex: Mutex], "why")`
+/// - `primitives: only([mutex: Mutex], "why")`, which leaves out the cache too
 /// - `queue: none("why")`, for a store that does not serve waiters in order
 /// - `processes: none("why")`, for a store that processes cannot share
 macro_rules! contract {
@@ -15,6 +15,10 @@ macro_rules! contract {
             mutexes: Mutexes,
             election: Election
         ], { $($groups)* });
+        #[cfg(feature = "cache")]
+        mod cache {
+            cache_cases!();
+        }
     };
     ($store:ty, primitives: only($primitives:tt, $why:literal), $($groups:tt)*) => {
         contract!(@each $store, $primitives, { $($groups)* });
@@ -75,6 +79,28 @@ macro_rules! cases {
         group!(processes, $queue $(($no_queue))?, $processes $(($no_processes))?, [
             a_killed_waiter_is_passed_over,
         ]);
+    };
+}
+
+#[cfg(feature = "cache")]
+macro_rules! cache_cases {
+    () => {
+        const PRIMITIVE: $crate::support::Primitive = $crate::support::Primitive::Mutex;
+        group!(
+            caching,
+            all,
+            [
+                a_crowd_in_two_clients_makes_one_load,
+                an_error_reaches_all_who_wait_and_is_not_kept,
+                a_cancelled_loader_is_replaced_once,
+                a_loader_that_always_panics_is_not_tried_by_every_waiter,
+                a_load_from_before_an_invalidation_reaches_no_later_caller,
+                absent_empty_and_unknown_differ,
+                absence_ends_by_itself,
+                a_stale_value_is_served_only_on_request_and_until_invalidated,
+                any_bytes_come_back_under_any_key,
+            ]
+        );
     };
 }
 

@@ -72,3 +72,24 @@ async fn waits_grants_and_losses_are_traced_and_the_password_is_not() {
     until_told(Level::WARN, &["job", "lost"]);
     assert!(!format!("{EVENTS:?}").contains("hunter2"), "{EVENTS:?}");
 }
+
+#[cfg(feature = "cache")]
+#[tokio::test]
+async fn an_unreadable_entry_and_a_load_without_the_cache_are_reported() {
+    use crate::support::source::{Answer, Source, catalog};
+
+    if Worker::args::<1>().is_none() {
+        return Worker::spawn(["record"]).finish();
+    }
+    tracing::subscriber::set_global_default(Recorder).unwrap();
+    let (rig, source) = (Rig::start(), Source::new(Answer::Value("v1")));
+    let client = rig.proxied_client().await;
+    rig.server.run(&["SET", "leasehold__cache:{catalog:all}", "4111111111111111"]);
+    source.call(&catalog(&client)).await.unwrap();
+    until_told(Level::WARN, &["catalog:all", "unreadable", "String"]);
+    assert!(!format!("{EVENTS:?}").contains("4111111111111111"), "{EVENTS:?}");
+
+    rig.proxy.refuse();
+    source.call(&client.cache("catalog", crate::support::LONG)).await.unwrap();
+    until_told(Level::WARN, &["catalog:all", "without the cache"]);
+}

@@ -5,6 +5,8 @@ mod inspection;
 mod monitor;
 mod primitive;
 mod rig;
+#[cfg(feature = "cache")]
+pub(crate) mod source;
 mod started;
 
 use std::time::Duration;
