@@ -1,6 +1,6 @@
 //! Which operations share a call, and when a call may go.
 //!
-//! There is no timer: operations gather only while their lane has its fill of calls in flight.
+//! There is no timer: operations gather only while their lane has a call in flight.
 
 use std::collections::VecDeque;
 
@@ -10,6 +10,10 @@ use crate::protocol::{Facts, Name};
 
 /// The most operations in one call.
 pub(super) const BATCH: usize = 64;
+const MOST_CALLS_IN_FLIGHT: usize = 8;
+/// Into how many calls a lane's load is split. With three, the server works on one while callers
+/// work on the reply to another, and the third is on its way. With fewer, the two take turns.
+const STAGES: usize = 3;
 
 /// What a job wants to send next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,6 +77,8 @@ struct Lane {
     last: VecDeque<u64>,
     calls_in_flight: usize,
     ops_in_flight: usize,
+    /// The most operations that were ready or in flight at once, of late.
+    load: f32,
     is_listed: bool,
 }
 
@@ -81,15 +87,18 @@ impl Lane {
         self.first.len() + self.last.len()
     }
 
-    /// Two calls keep client and server busy. More pay only if they are full, or all are tiny.
     fn may_send(&self) -> bool {
-        let most = match self.ready() {
-            0 => 0,
-            BATCH.. => 8,
-            _ if self.ops_in_flight < 8 => 4,
-            _ => 2,
+        let enough = match self.calls_in_flight {
+            0 => 1,
+            MOST_CALLS_IN_FLIGHT.. => return false,
+            _ => (self.load as usize / STAGES).max(1),
         };
-        self.calls_in_flight < most
+        self.ready() >= enough
+    }
+
+    fn note_load(&mut self) {
+        let load = (self.ops_in_flight + self.ready()).min(STAGES * BATCH);
+        self.load = (self.load * 0.95).max(load as f32);
     }
 
     fn queue(&mut self, goes_last: bool) -> &mut VecDeque<u64> {
@@ -129,10 +138,7 @@ impl Lanes {
         while let Some(&id) = self.listed.front() {
             let lane = self.lanes.entry(id).or_default();
             if lane.may_send() {
-                // One call with everything in it would leave client and server to take turns.
-                let halves = lane.calls_in_flight == 0 && lane.ready() >= BATCH / 2;
-                let size = if halves { lane.ready().div_ceil(2) } else { lane.ready() };
-                return Some((id, size.min(BATCH)));
+                return Some((id, lane.ready().min(BATCH)));
             }
             self.listed.pop_front();
             lane.is_listed = false;
@@ -165,6 +171,7 @@ impl Lanes {
 
     pub(super) fn finished(&mut self, id: LaneId, ops: usize) {
         let lane = self.list(id);
+        lane.note_load();
         lane.calls_in_flight -= 1;
         lane.ops_in_flight -= ops;
     }
