@@ -1,6 +1,7 @@
 //! The client, and how to make one.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -143,6 +144,23 @@ impl ClientBuilder {
     /// The password of the sentinels.
     pub fn sentinel_password(self, password: impl Into<String>) -> Self {
         self.with(|config| config.sentinel_password = Some(password.into()))
+    }
+
+    /// A PEM file of the authorities that `rediss://` trusts, in place of the system's.
+    ///
+    /// Like the client's certificate, it is read anew for each connection.
+    pub fn tls_ca(self, path: impl Into<PathBuf>) -> Self {
+        self.with(|config| config.tls.ca = Some(path.into()))
+    }
+
+    /// A PEM file with this client's certificate, for a server that asks for one.
+    pub fn tls_cert(self, path: impl Into<PathBuf>) -> Self {
+        self.with(|config| config.tls.cert = Some(path.into()))
+    }
+
+    /// A PEM file with that certificate's private key, unless the same file has both.
+    pub fn tls_key(self, path: impl Into<PathBuf>) -> Self {
+        self.with(|config| config.tls.key = Some(path.into()))
     }
 
     /// As [`Client::connect`].

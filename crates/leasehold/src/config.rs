@@ -1,7 +1,9 @@
 //! A client's settings, from its URL and its builder. No message here repeats the URL.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::credentials::Credentials;
 use crate::duration::{SHORTEST_LEASE, bounded, parse_duration};
 use crate::error::{Error, Result};
 
@@ -28,6 +30,16 @@ pub(crate) struct Config {
     pub(crate) replicas: Option<u32>,
     pub(crate) sentinel_username: Option<String>,
     pub(crate) sentinel_password: Option<String>,
+    pub(crate) credentials: Option<Credentials>,
+    pub(crate) tls: TlsFiles,
+}
+
+/// Files in PEM format.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub(crate) struct TlsFiles {
+    pub(crate) ca: Option<PathBuf>,
+    pub(crate) cert: Option<PathBuf>,
+    pub(crate) key: Option<PathBuf>,
 }
 
 impl Config {
@@ -56,6 +68,8 @@ impl Config {
             replicas: None,
             sentinel_username: None,
             sentinel_password: None,
+            credentials: None,
+            tls: TlsFiles::default(),
         };
         for (key, value) in url::form_urlencoded::parse(query.as_bytes()) {
             config.set(&key.to_ascii_lowercase().replace('-', "_"), &value).map_err(|error| {
@@ -85,10 +99,14 @@ impl Config {
             "replicas" => self.replicas = Some(number(value)?),
             "sentinel_username" => self.sentinel_username = Some(value.to_owned()),
             "sentinel_password" => self.sentinel_password = Some(value.to_owned()),
+            "tls_ca" => self.tls.ca = Some(value.into()),
+            "tls_cert" => self.tls.cert = Some(value.into()),
+            "tls_key" => self.tls.key = Some(value.into()),
             _ => {
                 return Err(Error::invalid(
                     "it is not one of prefix, lease, restart_grace, allow_eviction, username, \
-                     password, db, replicas, sentinel_username and sentinel_password",
+                     password, db, replicas, sentinel_username, sentinel_password, tls_ca, \
+                     tls_cert and tls_key",
                 ));
             }
         }

@@ -15,6 +15,7 @@ use tokio::time::{Instant, Sleep};
 
 use crate::clock::{Clock, Time};
 use crate::config::Config;
+use crate::diagnosis;
 use crate::engine::{CLOSING, Command, Dispatch, Engine};
 use crate::error::{Error, ErrorKind, Result};
 use crate::link::Link;
@@ -33,11 +34,12 @@ pub(crate) fn start(config: &Config) -> Result<Link> {
     let (commands, command_inbox) = unbounded_channel();
     let clock = Clock::default();
     let driving =
-        drive(Engine::new(scope.clone()), store, command_inbox, event_inbox, clock.clone());
+        drive(Engine::new(scope.clone()), store.clone(), command_inbox, event_inbox, clock.clone());
 
     let (running, stopped) = blocking::channel();
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_start)?;
+    let examiner = diagnosis::examiner(store, runtime.handle().clone());
     let thread = thread::Builder::new()
         .name("leasehold".into())
         .spawn(move || {
@@ -49,7 +51,9 @@ pub(crate) fn start(config: &Config) -> Result<Link> {
         })
         .map_err(cannot_start)?;
     let flush = Flush { driver: thread.thread().id(), stopped: Mutex::new(stopped) };
-    Ok(Link::new(config, scope, clock, commands, flush))
+    let mut link = Link::new(config, scope, clock, commands, flush);
+    link.examiner = Some(examiner);
+    Ok(link)
 }
 
 fn cannot_start(error: std::io::Error) -> Error {
@@ -137,6 +141,7 @@ async fn drive(
         }
     })
     .await;
+    store.flush().await;
 }
 
 struct Alarm<'a> {

@@ -27,6 +27,8 @@ mod cache;
 mod client;
 mod clock;
 mod config;
+mod credentials;
+mod diagnosis;
 mod driver;
 mod duration;
 mod engine;
@@ -43,6 +45,7 @@ mod telemetry;
 #[cfg(feature = "cache")]
 pub use cache::{Cache, LoadError, Lookup};
 pub use client::{Client, ClientBuilder};
+pub use diagnosis::{Finding, Severity};
 pub use duration::parse_duration;
 pub use error::{Error, ErrorKind, Loss, Result};
 pub use inspection::{Holder, HolderKind, Process, Revoke, Status, Waiter};

@@ -14,6 +14,7 @@ use tokio::sync::{Notify, mpsc};
 
 use crate::clock::{Clock, Time};
 use crate::config::Config;
+use crate::diagnosis::Examiner;
 use crate::engine::{Answer, Ask, Command, Ticket};
 use crate::error::{Error, Result};
 use crate::protocol::{Name, Op, Scope};
@@ -26,6 +27,7 @@ pub(crate) struct Link {
     pub(crate) clock: Clock,
     pub(crate) lease: Duration,
     pub(crate) allow_eviction: bool,
+    pub(crate) examiner: Option<Examiner>,
     /// Dropped after `commands`, and so once the engine has been told to close.
     _farewell: Box<dyn Send + Sync>,
 }
@@ -45,6 +47,7 @@ impl Link {
             clock,
             lease: config.lease,
             allow_eviction: config.allow_eviction,
+            examiner: None,
             _farewell: Box::new(farewell),
         }
     }

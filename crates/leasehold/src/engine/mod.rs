@@ -36,6 +36,7 @@ use self::watches::Watches;
 use crate::clock::Time;
 use crate::error::Error;
 use crate::protocol::{Event, Facts, HoldId, Message, Name, Op, Scope, Verb};
+use crate::telemetry;
 
 /// How long a call that does not wait for a holder waits for the server.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
@@ -294,6 +295,8 @@ impl Engine {
         let before = std::mem::replace(&mut job.stage, stage);
         if stage != before {
             let name = job.name();
+            let change = |counted| i8::from(stage == counted) - i8::from(before == counted);
+            telemetry::stages_changed(change(Stage::Holding), change(Stage::Queued));
             match before {
                 Stage::Queued => watches.remove_waiter(name, serial, view, timers),
                 Stage::Holding => self.holds -= 1,

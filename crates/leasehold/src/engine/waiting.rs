@@ -6,7 +6,7 @@ use super::validity::usable;
 use super::{Ask, Sent, View};
 use crate::clock::Time;
 use crate::error::{Error, ErrorKind};
-use crate::protocol::{Blocked, ENTRY_LIFE, Eviction, Name, Obstacle, Verb};
+use crate::protocol::{Blocked, ENTRY_LIFE, Name, Obstacle, Verb};
 use crate::telemetry;
 
 pub(super) const REFRESH: Duration = Duration::from_secs(1);
@@ -85,14 +85,10 @@ impl Waiting {
 
     /// Why the wait must end now, if it must.
     pub(super) fn review(&mut self, ask: &Ask, view: &View) -> Option<Error> {
-        if let (Eviction::Any(policy), false) = (view.facts.eviction, ask.allow_eviction) {
-            return Some(Error::new(
-                ErrorKind::Unsafe,
-                format!(
-                    "the server's maxmemory-policy is {policy}, which can evict a held lock: set it \
-                     to noeviction or a volatile-* policy, or accept that with allow_eviction=true"
-                ),
-            ));
+        if !ask.allow_eviction
+            && let Some(refusal) = view.facts.eviction.refusal()
+        {
+            return Some(refusal);
         }
         if view.now >= self.ask_at {
             self.silent_since = self.silent_since.min(view.now);

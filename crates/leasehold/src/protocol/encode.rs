@@ -126,6 +126,11 @@ fn header(verb: &Verb, count: usize) -> String {
         Verb::Get { .. } => ("get", String::new()),
         Verb::Fill(fill) => ("fill", fill.parameters()),
         Verb::Invalidate(_) => ("invalidate", String::new()),
+        Verb::Vote { terms } => ("vote", terms.to_string()),
+        Verb::Adopt { token, terms, is_held } => {
+            ("adopt", format!("{token} {} {terms}", u8::from(*is_held)))
+        }
+        Verb::Retract { token } => ("retract", token.to_string()),
         Verb::Revoke { at_once } => ("revoke", if *at_once { "now" } else { "tell" }.into()),
     };
     format!("{word} {count} {} {parameters}", width(verb))

@@ -106,6 +106,11 @@ impl Scope {
         self.own_key("ledger", slot)
     }
 
+    /// A key that nothing writes, for trying commands on.
+    pub(crate) fn unused_key(&self, slot: Option<u16>) -> String {
+        self.own_key("unused", slot)
+    }
+
     fn own_key(&self, purpose: &str, slot: Option<u16>) -> String {
         let key = [&self.prefix, RESERVED, purpose].concat();
         match slot {

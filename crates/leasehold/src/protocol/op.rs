@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::entry::{Entry, Fill};
 use super::{Mode, Name, Terms};
+use crate::error::{Error, ErrorKind};
 
 /// What a store has found out about its servers, as far as it changes what must be sent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -26,6 +27,18 @@ pub(crate) enum Eviction {
     Expiring,
     /// Any key may be evicted, under the policy of this name.
     Any(&'static str),
+}
+
+impl Eviction {
+    /// Why no lock is taken on such a server, unless the user allows it.
+    pub(crate) fn refusal(self) -> Option<Error> {
+        let Self::Any(policy) = self else { return None };
+        let why = format!(
+            "the server's maxmemory-policy is {policy}, which can evict a held lock: set it to \
+             noeviction or a volatile-* policy, or accept that with allow_eviction=true"
+        );
+        Some(Error::new(ErrorKind::Unsafe, why))
+    }
 }
 
 /// Operations that go to one server in one script call.
@@ -98,6 +111,21 @@ pub(crate) enum Verb {
     Revoke {
         at_once: bool,
     },
+    /// A quorum's request for a sole hold. It never queues.
+    Vote {
+        terms: Terms,
+    },
+    /// Gives a hold the token that its quorum agreed on.
+    Adopt {
+        token: u64,
+        terms: Terms,
+        /// A majority has just renewed the hold.
+        is_held: bool,
+    },
+    /// Takes back a vote, unless it has been agreed on with a greater token since.
+    Retract {
+        token: u64,
+    },
     /// Reads a key of a cache's entry, with a plain command.
     #[cfg_attr(not(feature = "cache"), allow(dead_code))]
     Get {
@@ -131,7 +159,12 @@ impl Verb {
     pub(crate) fn needs_acknowledgement(&self) -> bool {
         matches!(
             self,
-            Self::Acquire { .. } | Self::Renew { .. } | Self::Promise { .. } | Self::Invalidate(_)
+            Self::Acquire { .. }
+                | Self::Vote { .. }
+                | Self::Adopt { .. }
+                | Self::Renew { .. }
+                | Self::Promise { .. }
+                | Self::Invalidate(_)
         )
     }
 }

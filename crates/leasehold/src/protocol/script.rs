@@ -11,7 +11,7 @@ pub(crate) const SOURCE: &str = concat!(
     lua!("call.lua", "server.lua", "bulk.lua"),
     "local function load_general()\n",
     lua!("general.lua", "upkeep.lua", "side.lua", "lock.lua", "holds.lua", "admission.lua"),
-    lua!("verbs.lua", "cache.lua", "inspection.lua"),
+    lua!("verbs.lua", "cache.lua", "quorum.lua", "inspection.lua"),
     lua!("run.lua"),
     "end\n",
     lua!("main.lua"),

@@ -6,17 +6,22 @@ use redis::{AsyncConnectionConfig, ConnectionAddr, IntoConnectionInfo, ProtocolV
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::failure;
-use crate::config::{Config, ESCAPE_HINT};
+use crate::config::{Config, ESCAPE_HINT, TlsFiles};
+use crate::credentials::Credentials;
 use crate::error::{Error, Result};
-use crate::protocol::Failure;
+use crate::protocol::{Failure, Fate};
 
 #[derive(Clone)]
 pub(super) struct Dialer {
     client: redis::Client,
+    credentials: Option<Credentials>,
+    #[cfg_attr(not(feature = "tls"), allow(dead_code))]
+    tls: Option<TlsFiles>,
 }
 
 impl Dialer {
     pub(super) fn new(config: &Config) -> Result<Self> {
+        let uses_tls = uses_tls(config)?;
         let malformed = |why: &dyn std::fmt::Display| {
             let hint = if config.location.contains('@') {
                 format!(" ({ESCAPE_HINT})")
@@ -43,7 +48,11 @@ impl Dialer {
         let info = info
             .set_redis_settings(settings)
             .set_tcp_settings(TcpSettings::default().set_nodelay(true));
-        Ok(Self { client: redis::Client::open(info).map_err(|why| malformed(&why))? })
+        Ok(Self {
+            client: redis::Client::open(info).map_err(|why| malformed(&why))?,
+            credentials: config.credentials.clone(),
+            tls: uses_tls.then(|| config.tls.clone()),
+        })
     }
 
     /// The same credentials and TLS settings, for another server of the same deployment.
@@ -92,14 +101,50 @@ impl Dialer {
         config: AsyncConnectionConfig,
     ) -> Result<MultiplexedConnection, Failure> {
         let unbounded = config.set_connection_timeout(None).set_response_timeout(None);
-        let connection = self.client.get_multiplexed_async_connection_with_config(&unbounded).await;
+        let connection =
+            self.ready().await?.get_multiplexed_async_connection_with_config(&unbounded).await;
         connection.map_err(|error| failure::of_dialing(&error, &self.address()))
     }
 
     pub(super) async fn messages(&self) -> Result<PubSub, Failure> {
-        self.client
-            .get_async_pubsub()
-            .await
-            .map_err(|error| failure::of_dialing(&error, &self.address()))
+        let connection = self.ready().await?.get_async_pubsub().await;
+        connection.map_err(|error| failure::of_dialing(&error, &self.address()))
     }
+
+    /// A client with the credentials and certificates of this moment.
+    async fn ready(&self) -> Result<redis::Client, Failure> {
+        let mut info = self.client.get_connection_info().clone();
+        if let Some(credentials) = &self.credentials {
+            let (user, password) = credentials.fetch().await.map_err(|why| {
+                Fate::Unsent.because(Error::unreachable(format!("cannot get credentials: {why}")))
+            })?;
+            // Made anew, since the URL's user must not stay.
+            let mut settings = redis::RedisConnectionInfo::default()
+                .set_skip_set_lib_name()
+                .set_db(info.redis_settings().db())
+                .set_protocol(info.redis_settings().protocol())
+                .set_password(password);
+            if !user.is_empty() {
+                settings = settings.set_username(user);
+            }
+            info = info.set_redis_settings(settings);
+        }
+        #[cfg(feature = "tls")]
+        if let Some(files) = &self.tls {
+            return super::tls::client(info, files).map_err(|error| Fate::Refused.because(error));
+        }
+        Ok(self.with(info).client)
+    }
+}
+
+fn uses_tls(config: &Config) -> Result<bool> {
+    let uses_tls = matches!(config.scheme.as_str(), "rediss" | "valkeys");
+    if uses_tls && !cfg!(feature = "tls") {
+        let why = "TLS needs the feature `tls` of leasehold";
+        return Err(Error::new(crate::ErrorKind::Unsupported, why));
+    }
+    if !uses_tls && config.tls != TlsFiles::default() {
+        return Err(Error::invalid("tls_ca, tls_cert and tls_key need TLS: write rediss://"));
+    }
+    Ok(uses_tls)
 }

@@ -12,6 +12,10 @@ const PASSING: &[&str] = &["LOADING", "BUSY", "MASTERDOWN", "CLUSTERDOWN", "TRYA
 const UNWRITABLE: &[&str] = &["READONLY", "NOREPLICAS", "MISCONF"];
 
 pub(super) fn of_dialing(error: &RedisError, address: &str) -> Failure {
+    #[cfg(feature = "tls")]
+    if let Some(rejection) = super::tls::rejection(error, address) {
+        return Fate::Refused.because(rejection);
+    }
     let refused = |kind, message: String| Fate::Refused.because(Error::new(kind, message));
     match error.kind() {
         redis::ErrorKind::AuthenticationFailed => {

@@ -1,5 +1,6 @@
 //! Where scripts run and messages come from.
 
+mod checkup;
 mod connection;
 mod dial;
 #[cfg(feature = "embedded")]
@@ -8,11 +9,14 @@ mod errand;
 mod failure;
 mod node;
 mod probe;
+mod quorum;
 mod replicas;
 mod script;
 mod server;
 mod subscriber;
 mod survey;
+#[cfg(feature = "tls")]
+mod tls;
 mod topology;
 
 use std::sync::Arc;
@@ -21,16 +25,27 @@ use futures_util::future::BoxFuture;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use crate::config::Config;
+use crate::diagnosis::Finding;
 use crate::error::Result;
 use crate::protocol::{Call, Event, Failure, Reply, Scope};
 
-/// Both methods are called on the driver's thread, inside its runtime.
+/// Its methods are called on the driver's thread, inside its runtime.
 pub(crate) trait Store: Send + Sync {
     /// Sends a call once, and returns within its timeout. The engine does the resending.
     fn run<'a>(&'a self, call: &'a Call) -> BoxFuture<'a, Result<Reply, Failure>>;
 
     /// Starts or stops listening. Each start is confirmed by [`Event::Listening`], if it works.
     fn listen(&self, channel: String, on: bool);
+
+    /// Briefly waits for what the store still does in the background, before the driver ends.
+    fn flush(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async {})
+    }
+
+    /// What matters to a lock about the store's servers. Empty if it has none.
+    fn examine(&self) -> BoxFuture<'_, Result<Vec<Finding>>> {
+        Box::pin(async { Ok(Vec::new()) })
+    }
 }
 
 /// Does no I/O.
@@ -44,6 +59,9 @@ pub(crate) fn open(config: &Config, scope: Arc<Scope>, events: Events) -> Result
             let (sentinels, dialer) = topology::sentinel::Sentinels::new(config)?;
             let authority = Arc::new(sentinels);
             Ok(Arc::new(server::Server::under(Some(authority), dialer, config, scope, events)))
+        }
+        "redis+quorum" | "rediss+quorum" | "valkey+quorum" | "valkeys+quorum" => {
+            Ok(Arc::new(quorum::Quorum::new(config, &scope, &events)?))
         }
         _ => Err(config.unknown_scheme()),
     }

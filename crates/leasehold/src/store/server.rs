@@ -7,13 +7,15 @@ use futures_util::future::BoxFuture;
 use futures_util::{StreamExt, stream};
 use tokio::time::{Instant, sleep, timeout};
 
+use super::checkup::Checkup;
 use super::dial::Dialer;
 use super::errand::{Answer, Errand};
 use super::replicas::Releases;
 use super::topology::{Authority, Topology};
 use super::{Events, Store};
 use crate::config::Config;
-use crate::error::Error;
+use crate::diagnosis::Finding;
+use crate::error::{Error, Result};
 use crate::protocol::{Call, Failure, Fate, Reply, Scope};
 use crate::sync::lock;
 
@@ -29,6 +31,7 @@ pub(super) struct Server {
     topology: Arc<Topology>,
     /// `Some` while a task looks after them.
     releases: Arc<Mutex<Option<Releases>>>,
+    checkup: Checkup,
 }
 
 impl Server {
@@ -46,7 +49,11 @@ impl Server {
         events: Events,
     ) -> Self {
         let topology = Topology::new(authority, dialer, config.replicas, scope, events);
-        Self { topology: Arc::new(topology), releases: Arc::default() }
+        Self {
+            topology: Arc::new(topology),
+            releases: Arc::default(),
+            checkup: Checkup::new(config),
+        }
     }
 
     async fn send(&self, call: &Call) -> Result<Reply, Failure> {
@@ -113,5 +120,9 @@ impl Store for Server {
 
     fn listen(&self, channel: String, on: bool) {
         self.topology.listen(channel, on);
+    }
+
+    fn examine(&self) -> BoxFuture<'_, Result<Vec<Finding>>> {
+        Box::pin(self.checkup.examine_all(&self.topology))
     }
 }

@@ -7,5 +7,6 @@ mod api;
 #[cfg(feature = "cache")]
 mod cache;
 mod contract;
+mod hosted;
 mod server;
 mod support;

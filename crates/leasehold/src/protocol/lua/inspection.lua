@@ -154,6 +154,6 @@ local inspection
 setmetatable(verbs, {
   __index = function(_, verb)
     inspection = inspection or load_inspection()
-    return inspection[verb] or load_cache()[verb]
+    return inspection[verb] or load_cache()[verb] or load_quorum()[verb]
   end,
 })

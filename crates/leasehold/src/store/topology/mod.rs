@@ -93,6 +93,11 @@ impl Topology {
         lock(&self.state).facts
     }
 
+    /// Each primary that is known, with one of its slots.
+    pub(super) fn primaries(&self) -> Vec<(u16, Arc<Node>)> {
+        lock(&self.state).routes.primaries()
+    }
+
     pub(super) fn rounds(&self) -> signal::Receiver<()> {
         self.rounds.subscribe()
     }

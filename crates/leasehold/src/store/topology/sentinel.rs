@@ -142,6 +142,7 @@ fn for_sentinels(config: Config) -> Config {
         username: config.sentinel_username.clone(),
         password: config.sentinel_password.clone(),
         db: None,
+        credentials: None,
         ..config
     }
 }

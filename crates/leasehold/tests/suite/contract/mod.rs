@@ -19,6 +19,7 @@ mod waiting;
 
 #[cfg(feature = "cluster")]
 mod cluster;
+mod quorum;
 #[cfg(feature = "sentinel")]
 mod sentinel;
 mod standalone;

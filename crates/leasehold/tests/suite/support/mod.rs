@@ -4,6 +4,7 @@ mod deadline;
 mod inspection;
 mod monitor;
 mod primitive;
+mod quorum;
 mod rig;
 #[cfg(feature = "cache")]
 pub(crate) mod source;
@@ -16,6 +17,7 @@ use leasehold::{Client, Error, ErrorKind, Loss};
 pub(crate) use deadline::Deadline;
 pub(crate) use inspection::{leftovers, longest_queue};
 pub(crate) use primitive::Primitive;
+pub(crate) use quorum::Quorum;
 pub(crate) use rig::Rig;
 pub(crate) use started::{Started, start};
 
