@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::Instant;
 
-use futures_util::future::{join, join_all};
+use futures_util::future::{join, join_all, select};
 use leasehold::{Client, ErrorKind, LoadError, Lookup};
 use leasehold_testkit::{Scope, Server, eventually_async};
 
@@ -115,14 +115,16 @@ async fn a_value_whose_confirmation_is_late_reaches_no_caller_after_an_invalidat
     let (rig, source) = (Rig::start(), Source::new(Answer::Value("the old value")));
     let (here, there) = (catalog(&rig.proxied_client().await), catalog(&rig.client().await));
     let confirmation = rig.proxy.hold_reply_to("the old value");
-    let loader = start(source.call(&here));
-    eventually_async("the value is stored", async || confirmation.is_sprung()).await;
+    let mut loader = Box::pin(source.call(&here));
+    let stored = eventually_async("the value is stored", async || confirmation.is_sprung());
+    select(&mut loader, Box::pin(stored)).await;
+    confirmation.deliver();
+
     source.set(Answer::Value("v2"));
     there.invalidate(KEY).await.unwrap();
-    let later = start(source.call(&here));
-    confirmation.deliver();
-    assert_all_get([loader], "the old value").await;
-    assert_all_get([later], "v2").await;
+    let later = source.crowd(&here, 5).await;
+    assert_all_get([start(loader)], "the old value").await;
+    assert_all_get(later, "v2").await;
 }
 
 #[tokio::test]
@@ -138,9 +140,16 @@ async fn waiters_get_the_value_while_its_loader_still_has_the_lock() {
     let confirmation = rig.proxy.hold_reply_to("the new value");
     rig.server.run(&["PEXPIRE", LOCK, "600000"]);
     let holder = rig.holds(LOCK);
+    let channel = format!("{LOCK}:leasehold__queue");
+    let listeners = || rig.server.query::<(String, usize)>(&["PUBSUB", "NUMSUB", &channel]).1;
+    eventually_async("every waiting client listens", async || listeners() == 3).await;
+    let mut connection = rig.server.connection().unwrap();
+    let mut messages = connection.as_pubsub();
+    messages.subscribe(&channel).unwrap();
     source.open();
     eventually_async("the value is stored", async || confirmation.is_sprung()).await;
     rig.proxy.refuse();
+    assert_eq!(messages.get_message().unwrap().get_payload_bytes(), b"changed");
     assert_all_get(waiters, "the new value").await;
     assert_eq!((source.loads(), rig.holds(LOCK)), (1, holder));
 }

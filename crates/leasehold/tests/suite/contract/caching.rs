@@ -9,7 +9,7 @@ use leasehold::{Cache, LoadError, Lookup};
 use leasehold_testkit::eventually_async;
 
 use super::Case;
-use crate::support::source::{Answer, Down, KEY, Source, assert_all_get, catalog};
+use crate::support::source::{Answer, Down, KEY, Source, assert_all_get, catalog, past_first_read};
 use crate::support::{BRIEF, LONG, ms, start};
 
 fn caches(case: &Case) -> (Cache<String>, Cache<String>) {
@@ -76,8 +76,8 @@ pub(super) async fn a_cancelled_loader_is_replaced_once(case: &Case) {
 
 pub(super) async fn a_loader_that_always_panics_is_not_tried_by_every_waiter(case: &Case) {
     let (cache, source) = (catalog(&case.client), Source::gated(Answer::Panic));
-    let caller = || start(AssertUnwindSafe(source.call(&cache)).catch_unwind());
-    let panics = [caller(), caller()];
+    let caller = || AssertUnwindSafe(source.call(&cache)).catch_unwind();
+    let panics = past_first_read(&cache, [caller(), caller()]).await;
     source.until_loads(1).await;
     source.let_one_end();
     source.until_loads(2).await;

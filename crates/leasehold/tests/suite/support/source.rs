@@ -1,8 +1,8 @@
 //! What a cache loads from: a database whose answers and pace the test sets.
 
+use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
-use std::{fmt, iter};
 
 use futures_util::FutureExt;
 use futures_util::future::maybe_done;
@@ -110,21 +110,30 @@ impl Source {
 
     /// Starts callers, and waits until each has made its first read.
     pub(crate) async fn crowd(&self, cache: &Cache<String>, count: usize) -> Vec<Started<Loaded>> {
-        let caller = || Box::pin(maybe_done(self.call(cache)));
-        let mut callers: Vec<_> = iter::repeat_with(caller).take(count).collect();
-        for caller in &mut callers {
-            caller.now_or_never();
-        }
-        // The first of these may share a call with theirs.
-        for _ in 0..2 {
-            cache.get(KEY).await.unwrap();
-        }
-        let go_on = callers.into_iter().map(|mut caller| async move {
-            caller.as_mut().await;
-            caller.as_mut().take_output().unwrap()
-        });
-        go_on.map(start).collect()
+        past_first_read(cache, (0..count).map(|_| self.call(cache))).await
     }
+}
+
+pub(crate) async fn past_first_read<F>(
+    cache: &Cache<String>,
+    callers: impl IntoIterator<Item = F>,
+) -> Vec<Started<F::Output>>
+where
+    F: Future<Output: Send> + Send + 'static,
+{
+    let mut callers: Vec<_> = callers.into_iter().map(maybe_done).map(Box::pin).collect();
+    for caller in &mut callers {
+        caller.now_or_never();
+    }
+    // The first of these may share a call with theirs.
+    for _ in 0..2 {
+        cache.get(KEY).await.unwrap();
+    }
+    let go_on = callers.into_iter().map(|mut caller| async move {
+        caller.as_mut().await;
+        caller.as_mut().take_output().unwrap()
+    });
+    go_on.map(start).collect()
 }
 
 pub(crate) async fn assert_all_get(
