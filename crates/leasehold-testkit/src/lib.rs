@@ -4,6 +4,7 @@
 //! its job. It runs on threads of its own, so it works under any runtime or none.
 
 mod cluster;
+pub mod fuzz;
 mod port;
 mod process;
 mod proxy;

@@ -41,6 +41,8 @@ pub(crate) fn bounded(setting: &str, duration: Duration, least: Duration) -> Res
 
 #[cfg(test)]
 mod tests {
+    use leasehold_testkit::fuzz::{Cases, mutate_text, pick};
+
     use super::*;
 
     #[test]
@@ -54,6 +56,35 @@ mod tests {
     fn nonsense_and_ambiguity_are_refused() {
         for text in ["", "-1", "nan", "inf", "1e400", "ten", "5 parsecs", "5M", "1H 30M"] {
             assert!(parse_duration(text).is_err(), "{text:?}");
+        }
+    }
+
+    #[test]
+    fn fuzz_durations() {
+        let units = [
+            ("ms", 1),
+            ("MSEC", 1),
+            ("s", 1000),
+            ("Seconds", 1000),
+            ("m", 60_000),
+            ("H", 3_600_000),
+        ];
+        let words = ["ns", "us", "µs", "ms", "s", "m", "M", "y", "1000ms", "e", "-", "+", ".5"];
+        for mut rng in Cases::new(50_000) {
+            let (mut text, mut meant) = (String::new(), 0);
+            for _ in 0..rng.u8(1..4) {
+                let (count, (unit, ms)) = (rng.u64(..2000), pick(&mut rng, &units));
+                let [within, after] = [(); 2].map(|()| pick(&mut rng, &["", " "]));
+                text += &format!("{count}{within}{unit}{after}");
+                meant += count * ms;
+            }
+            assert_eq!(parse_duration(&text).unwrap(), Duration::from_millis(meant), "{text:?}");
+
+            let text = mutate_text(&mut rng, &text, &words);
+            if let Ok(read) = parse_duration(&text) {
+                let printed = humantime::format_duration(read).to_string();
+                assert_eq!(parse_duration(&printed).unwrap(), read, "{text:?}");
+            }
         }
     }
 }

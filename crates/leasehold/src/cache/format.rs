@@ -100,3 +100,47 @@ impl Notice {
         self.0.split_once(' ').map_or("", |(_, message)| message)
     }
 }
+
+#[cfg(test)]
+mod fuzz {
+    use leasehold_testkit::fuzz::{Cases, mutate, mutate_text, pick};
+
+    use super::*;
+
+    #[test]
+    fn fuzz_cache_entries() {
+        let marks = ["!not-found", "!bytes ", "!failed 7 ", "null", "[", "\\u"];
+        let json = Codec::<(String, Vec<u64>)>::JSON;
+        for mut rng in Cases::new(10_000) {
+            // A user's value may look like any of our marks.
+            let mark = pick(&mut rng, &marks);
+            let text = if rng.bool() { mutate_text(&mut rng, mark, &marks) } else { mark.into() };
+            let (value, bytes) = ((text.clone(), vec![rng.u64(..)]), text.clone().into_bytes());
+            let entries = [
+                json.encode(Some(value.clone())).unwrap(),
+                Codec::BYTES.encode(Some(bytes.clone())).unwrap(),
+                json.encode(None).unwrap(),
+                Notice::encode(rng.u64(..), &text),
+            ];
+            // Each kind of entry is read as itself, and as no other.
+            let as_json = entries.clone().map(|entry| json.decode(entry).ok());
+            assert_eq!(as_json, [Some(Some(value)), None, Some(None), None]);
+            let as_bytes = entries.clone().map(|entry| Codec::BYTES.decode(entry).ok());
+            assert_eq!(as_bytes, [None, Some(Some(bytes)), Some(None), None]);
+            let [None, None, None, Some(notice)] = entries.each_ref().map(|it| Notice::decode(it))
+            else {
+                panic!("{text:?} was taken for a notice, or not");
+            };
+            assert!(text.starts_with(notice.message()));
+
+            let entry = pick(&mut rng, &entries);
+            let entry = Arc::new(mutate(&mut rng, &*entry, &marks));
+            let readings = [
+                matches!(json.decode(entry.clone()), Ok(Some(_))),
+                Codec::BYTES.decode(entry.clone()).is_ok(),
+                Notice::decode(&entry).map(|notice| notice.message().to_owned()).is_some(),
+            ];
+            assert!(readings.into_iter().filter(|read| *read).count() <= 1, "{entry:?}");
+        }
+    }
+}

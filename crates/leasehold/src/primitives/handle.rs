@@ -119,6 +119,7 @@ impl FromStr for Handle {
 #[cfg(test)]
 mod tests {
     use fastrand::Rng;
+    use leasehold_testkit::fuzz::{Cases, mutate, mutate_text};
 
     use super::*;
     use crate::error::ErrorKind;
@@ -191,6 +192,25 @@ mod tests {
         for (text, cause) in cases {
             let message = text.parse::<Handle>().unwrap_err().to_string();
             assert!(message.contains(cause), "{message}");
+        }
+    }
+
+    #[test]
+    fn fuzz_handles() {
+        for mut rng in Cases::new(5_000) {
+            let handle = any_handle(&mut rng);
+            let text = handle.to_string();
+            // A checksum of 16 bits lets one change in 65,536 through.
+            let _ = mutate_text(&mut rng, &text, &["lh", "_"]).parse::<Handle>();
+
+            // The same with a checksum that fits, so that the fields are read.
+            let bytes = BASE32_NOPAD.decode(text[4..].to_uppercase().as_bytes()).unwrap();
+            let mut bytes = mutate(&mut rng, &bytes[..bytes.len() - 4], &["read", "permits"]);
+            bytes.extend(checksum(&bytes));
+            if let Ok(read) = format!("lh1_{}", BASE32_NOPAD.encode(&bytes)).parse::<Handle>() {
+                assert!(u64::from(read.token()) < 1 << 53, "{read:?}");
+                assert_eq!(read.to_string().parse::<Handle>().unwrap(), read);
+            }
         }
     }
 }

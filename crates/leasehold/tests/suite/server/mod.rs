@@ -11,6 +11,7 @@ mod crowds;
 mod election;
 mod events;
 mod foreign_keys;
+mod garbage;
 mod handles;
 mod handover;
 mod inspection;
