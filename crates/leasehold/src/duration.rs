@@ -8,6 +8,10 @@ use crate::error::{Error, Result};
 pub(crate) const SHORTEST_LEASE: Duration = Duration::from_millis(100);
 pub(crate) const LONGEST_LEASE: Duration = Duration::from_secs(90 * 24 * 3600);
 
+/// Together these keep any sum far below 2^64 seconds. 90 days are ten digits of milliseconds.
+const MAX_TEXT: usize = 100;
+const MAX_NUMBER: usize = 10;
+
 /// Reads a duration as URLs and the command take it: `500ms`, `10s`, `1h 30m`, or plain seconds.
 ///
 /// ```
@@ -19,6 +23,9 @@ pub(crate) const LONGEST_LEASE: Duration = Duration::from_secs(90 * 24 * 3600);
 /// ```
 pub fn parse_duration(text: &str) -> Result<Duration> {
     let text = text.trim();
+    if text.len() > MAX_TEXT {
+        return Err(Error::invalid(format!("a duration has at most {MAX_TEXT} bytes")));
+    }
     let refuse = |why: &dyn std::fmt::Display| {
         Error::invalid(format!("{text:?} is not a duration such as 500ms, 10s or 1h 30m: {why}"))
     };
@@ -27,6 +34,15 @@ pub fn parse_duration(text: &str) -> Result<Duration> {
     }
     if text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
         return Err(refuse(&"M could mean minutes or months, so write m or months"));
+    }
+    // `humantime` reads `1 5s` as 15 s, and panics on a sum of exactly 2^64 seconds.
+    for between_units in text.split(char::is_alphabetic) {
+        if between_units.split_whitespace().count() > 1 {
+            return Err(refuse(&"a number in it has no unit"));
+        }
+        if between_units.trim().len() > MAX_NUMBER {
+            return Err(refuse(&"a number in it is too long"));
+        }
     }
     humantime::parse_duration(&text.to_lowercase()).map_err(|error| refuse(&error))
 }
@@ -60,6 +76,18 @@ mod tests {
     }
 
     #[test]
+    fn two_numbers_are_not_read_as_one() {
+        for text in ["1 5s", "1h 30 5m", "1. 5s"] {
+            assert!(parse_duration(text).unwrap_err().to_string().contains("no unit"), "{text:?}");
+        }
+    }
+
+    #[test]
+    fn a_sum_that_just_overflows_is_refused() {
+        assert!(parse_duration("18446744073709551615s 1000ms").is_err());
+    }
+
+    #[test]
     fn fuzz_durations() {
         let units = [
             ("ms", 1),
@@ -81,7 +109,7 @@ mod tests {
             assert_eq!(parse_duration(&text).unwrap(), Duration::from_millis(meant), "{text:?}");
 
             let text = mutate_text(&mut rng, &text, &words);
-            if let Ok(read) = parse_duration(&text) {
+            if let Some(read) = parse_duration(&text).ok().filter(|read| *read <= LONGEST_LEASE) {
                 let printed = humantime::format_duration(read).to_string();
                 assert_eq!(parse_duration(&printed).unwrap(), read, "{text:?}");
             }

@@ -226,9 +226,9 @@ impl Claim {
         }
     }
 
-    pub(super) fn offer(&mut self, token: u64) {
+    pub(super) fn offer(&mut self, token: u64, place: u64) {
         if let Phase::Waiting(waiting) = &mut self.phase {
-            waiting.offer(token);
+            waiting.offer(token, place);
         }
     }
 

@@ -178,8 +178,8 @@ impl Engine {
             }
             Event::Deaf(channel) => self.watches.deafened(&channel, now, &mut self.timers),
             Event::Message { channel, message } => match message {
-                Message::Grant { serial, token } => {
-                    self.update_claim(serial, |claim| claim.offer(token))
+                Message::Grant { serial, token, place } => {
+                    self.update_claim(serial, |claim| claim.offer(token, place))
                 }
                 Message::Look { serial } => {
                     self.update_claim(serial, |claim| claim.look(now, false))

@@ -33,8 +33,8 @@ pub(super) struct Waiting {
     place: u64,
     /// The last call that was answered "queued".
     entry: Option<Sent>,
-    /// The token in a grant message that has not been judged yet.
-    offer: Option<u64>,
+    /// The token and the place in a grant message that has not been judged yet.
+    offer: Option<(u64, u64)>,
     /// A release of this client may have been what blocked the last attempt.
     behind_own_release: bool,
 }
@@ -215,19 +215,19 @@ impl Waiting {
         (self.unanswered_since, self.trouble) = (None, None);
     }
 
-    pub(super) fn offer(&mut self, token: u64) {
-        self.offer = self.offer.max(Some(token));
+    pub(super) fn offer(&mut self, token: u64, place: u64) {
+        self.offer = self.offer.max(Some((token, place)));
     }
 
     /// Judges a grant message, which can overtake the reply that queued the request.
     pub(super) fn take_offer(&mut self, ask: &Ask, view: &View) -> Option<Grant> {
         let entry = self.entry?;
         // An older token belongs to a grant that had lapsed by the time of that call.
-        let token = self.offer.take().filter(|token| *token > entry.token_floor)?;
+        let (token, place) = self.offer.take().filter(|(token, _)| *token > entry.token_floor)?;
         let span = ask.terms.ttl.min(ENTRY_LIFE);
         let needs_full_lease = ask.limit.fixed_lease || !ask.terms.at_least.is_zero();
         let left = (entry.at + usable(span)).since(view.now);
-        if needs_full_lease || view.facts.replicated || left < span / 2 {
+        if place != self.place || needs_full_lease || view.facts.replicated || left < span / 2 {
             self.look(view.now, false);
             return None;
         }

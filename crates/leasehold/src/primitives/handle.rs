@@ -71,7 +71,8 @@ impl Part {
         let words: Vec<_> = text.splitn(6, ' ').collect();
         let [mode, count, limit, token, id, name] = words[..] else { return None };
         let mode = Mode::from_word(mode, count.parse().ok()?, limit.parse().ok()?)?;
-        Some(Self { name: name.into(), id: id.into(), token: token.parse().ok()?, mode })
+        let token = token.parse().ok().filter(|token| *token < 1 << 53)?;
+        Some(Self { name: name.into(), id: id.into(), token, mode })
     }
 }
 

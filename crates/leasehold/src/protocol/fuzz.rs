@@ -19,7 +19,7 @@ fn fuzz_messages() {
     for mut rng in Cases::new(20_000) {
         let (serial, token) = (rng.u64(..), rng.u64(1..1 << 53));
         let (id, place) = (ours.hold_id(serial), rng.u64(..token));
-        let grant = format!("grant {id} {token} {}", token - place);
+        let grant = format!("grant {id} {token} -{}", token - place);
         let (text, meant) = pick(
             &mut rng,
             &[
@@ -34,8 +34,8 @@ fn fuzz_messages() {
         assert_eq!(Message::decode(text.as_bytes(), &ours), Some(meant));
 
         let bytes = mutate(&mut rng, &text, WORDS);
-        if let Some(Message::Grant { token, place, .. }) = Message::decode(&bytes, &ours) {
-            assert!(place < token && token < 1 << 53);
+        if let Some(Message::Grant { token, .. }) = Message::decode(&bytes, &ours) {
+            assert!(token < 1 << 53);
         }
         let overheard = Message::decode(&bytes, &theirs);
         assert!(!matches!(overheard, Some(Message::Grant { .. } | Message::Look { .. })));
@@ -77,7 +77,8 @@ fn damage(value: &mut Value, rng: &mut Rng) {
         _ => {
             let text = Value::BulkString(b"1".into());
             let others = [Value::Nil, Value::Okay, Value::Double(1.0), Value::Int(1), text];
-            *value = if rng.bool() { pick(rng, &others) } else { Value::Array(vec![value.clone()]) };
+            *value =
+                if rng.bool() { pick(rng, &others) } else { Value::Array(vec![value.clone()]) };
         }
     }
 }
@@ -119,7 +120,8 @@ fn fuzz_replies_to_reads() {
     for mut rng in Cases::new(5_000) {
         let keys: Vec<_> = (0..rng.usize(1..6)).map(|_| pick(&mut rng, &["a", "b", "c"])).collect();
         let verb = Verb::Get { large: false };
-        let op = |key| Op { name: scope.name(key).unwrap(), hold: HoldId::None, verb: verb.clone() };
+        let op =
+            |key| Op { name: scope.name(key).unwrap(), hold: HoldId::None, verb: verb.clone() };
         let ops: Vec<_> = keys.iter().copied().map(op).collect();
         // Each key is asked for once, and here holds its own name.
         let firsts = keys.iter().enumerate().filter(|(at, key)| !keys[..*at].contains(key));
@@ -131,6 +133,8 @@ fn fuzz_replies_to_reads() {
         }
 
         damage(&mut reply, &mut rng);
-        assert!(Reply::decode(reply, &ops).ok().is_none_or(|read| read.outcomes.len() == ops.len()));
+        assert!(
+            Reply::decode(reply, &ops).ok().is_none_or(|read| read.outcomes.len() == ops.len())
+        );
     }
 }

@@ -4,8 +4,9 @@ use super::Scope;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Message {
-    /// A waiting request of this client was granted.
-    Grant { serial: u64, token: u64 },
+    /// A waiting request of this client was granted. The message has the token and its distance from
+    /// the request's place in the queue, which someone who can only publish does not know.
+    Grant { serial: u64, token: u64, place: u64 },
     /// A request of this client should ask the server how it stands.
     Look { serial: u64 },
     /// Redisson's word that the lock is free.
@@ -25,10 +26,12 @@ impl Message {
             "ours" => Self::Ours,
             "changed" => Self::Changed,
             "look" => Self::Look { serial: scope.own_serial(words.next()?)? },
-            "grant" => Self::Grant {
-                serial: scope.own_serial(words.next()?)?,
-                token: words.next()?.parse().ok().filter(|token| *token < 1 << 53)?,
-            },
+            "grant" => {
+                let serial = scope.own_serial(words.next()?)?;
+                let token = words.next()?.parse().ok().filter(|token| *token < 1 << 53)?;
+                let place = u64::checked_add_signed(token, words.next()?.parse().ok()?)?;
+                Self::Grant { serial, token, place }
+            }
             _ => return None,
         };
         words.next().is_none().then_some(message)

@@ -3,6 +3,8 @@
 mod delivery;
 mod encode;
 mod entry;
+#[cfg(test)]
+mod fuzz;
 mod message;
 mod names;
 mod op;

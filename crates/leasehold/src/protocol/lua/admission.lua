@@ -67,7 +67,7 @@ local function settle(lock, caller)
     else
       -- The grant ends with the entry, so that a frozen waiter stalls the lock only briefly.
       prolong_hold(lock, id, math.min(waiter.ms, terms.lease))
-      tell_waiter(lock, id, 'grant ' .. id .. ' ' .. digits(token))
+      tell_waiter(lock, id, string.format('grant %s %d %d', id, token, waiter.place - token))
     end
     if terms.mode == 'write' then
       return callers_token

@@ -80,16 +80,24 @@ local function remove_hold(lock, id, value)
   end
 end
 
--- False if the side key was evicted or deleted under the holders.
+-- False if the side key was evicted or overwritten under the holders, or they are too many to tell.
 local function knows_all_deadlines(lock)
-  return redis.call('ZCOUNT', lock.side, 0, HOLDS_TO) >= redis.call('HLEN', lock.name) - META_FIELDS
+  local page = redis.call('HSCAN', lock.name, 0, 'COUNT', 128)
+  for i = 1, #page[2], 2 do
+    local field = page[2][i]
+    if field ~= 'mode' and field ~= 'shared' and not redis.call('ZSCORE', lock.side, 'h' .. field) then
+      return false
+    end
+  end
+  return page[1] == '0'
 end
 
--- Makes a shared lock end with the latest of its holds.
+-- Makes a shared lock end with the latest of its holds, if that is worth looking at them all.
 local function fit_ttl(lock)
+  local WORTH_MS = 50
   local latest = redis.call('ZREVRANGEBYSCORE', lock.side, HOLDS_TO, 0, 'WITHSCORES', 'LIMIT', 0, 1)[2]
-  if latest and knows_all_deadlines(lock) then
-    local ms = math.max(1, tonumber(latest) - now)
+  local ms = latest and math.max(1, tonumber(latest) - now)
+  if ms and ms + WORTH_MS < redis.call('PTTL', lock.name) and knows_all_deadlines(lock) then
     set_ttl(lock.name, ms)
     keep_at_most(lock.side, ms)
   end
@@ -131,7 +139,8 @@ local function reap_holds(lock)
       remove_hold(lock, id, value)
     end
   end
-  if ledger_key and is_shared(lock) and not knows_all_deadlines(lock) then
+  if ledger_key and is_shared(lock)
+    and redis.call('ZCOUNT', lock.side, 0, HOLDS_TO) < redis.call('HLEN', lock.name) - META_FIELDS then
     adopt_holds(lock)
   end
 end

@@ -80,7 +80,7 @@ local function load_inspection()
     return {
       'report', now_us, lock.holder or 'nobody', lock.ttl or 0,
       lock.mode or 'write', lock.used or 0, lock.limit or 0,
-      count_holds(lock), holds, cursor, waiter_count, waiters,
+      math.max(count_holds(lock), #holds), holds, cursor, waiter_count, waiters,
     }
   end
 

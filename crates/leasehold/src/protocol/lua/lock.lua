@@ -54,7 +54,8 @@ local function read_lock(name, side)
   local ttl = redis.call('PTTL', name)
   if ttl == -2 then
     local deadline = ledger_key and tonumber(redis.call('ZSCORE', ledger_key, name) or 0)
-    if deadline and deadline > now then
+    -- No lease comes near 100 days, so a later deadline is garbage.
+    if deadline and deadline > now and deadline < now + 100 * 86400000 then
       lock.holder, lock.ttl = 'evicted', deadline - now
     end
     return lock

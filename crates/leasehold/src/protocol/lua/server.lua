@@ -55,9 +55,10 @@ local function read_server()
 
   read_clock()
   local record = redis.call('HMGET', server_key, 'token', 'since', 'epoch', 'run')
+  -- The bound moves faster than tokens are used, so a counter that was once believed stays so.
   for i = 1, 3 do
     local number = tonumber(record[i])
-    record[i] = number and number > 0 and number < 9e15 and number % 1 == 0 and number
+    record[i] = number and number > 0 and number < now_us + 4e15 and number % 1 == 0 and number
   end
   local since, epoch = record[2], record[3]
   last_token = record[1]

@@ -6,6 +6,8 @@
 --   from 1e14        the queue: "<id> <terms>", scored with its place, which is a token
 
 local QUEUE_FROM, HOLDS_TO = '100000000000000', '(100000000000000'
+-- No mark lasts longer than a bar: `LONGEST_BAR` in `engine/claim.rs`.
+local LONGEST_MARK_MS = 10000
 
 -- Reaping and admission take steps from one allowance, so that no call keeps the server long.
 local steps_left = 128
@@ -20,9 +22,11 @@ local function take_step(lock)
   return not lock.unsettled
 end
 
+-- A deadline that is further off than a waiter's can be counts as past, or garbage would never end.
 local function mark_deadline(side, mark)
   local score = redis.call('ZSCORE', side, mark)
-  return score and -tonumber(score)
+  local deadline = score and -tonumber(score)
+  return deadline and deadline > now + 2 * ENTRY_MS and 0 or deadline
 end
 
 local function set_mark(side, mark, ms)
@@ -33,7 +37,7 @@ end
 -- Ends a side key after `ms` or with its last mark, if a hold that has left made it live longer.
 local function keep_at_most(side, ms)
   if redis.call('PTTL', side) > ms + ENTRY_MS then
-    local last_mark = redis.call('ZRANGEBYSCORE', side, '-inf', '(0', 'WITHSCORES', 'LIMIT', 0, 1)[2]
+    local last_mark = redis.call('ZRANGEBYSCORE', side, digits(-(now + LONGEST_MARK_MS)), '(0', 'WITHSCORES', 'LIMIT', 0, 1)[2]
     redis.call('PEXPIRE', side, digits(math.max(ms + 1, last_mark and -tonumber(last_mark) - now or 0)))
   end
 end
@@ -68,15 +72,15 @@ end
 -- The first waiter that is alive. Dead ones before it are dropped.
 local function first_waiter(lock)
   while true do
-    local entry = redis.call('ZRANGEBYSCORE', lock.side, QUEUE_FROM, '+inf', 'LIMIT', 0, 1)[1]
+    local entry, place = unpack(redis.call('ZRANGEBYSCORE', lock.side, QUEUE_FROM, '+inf', 'WITHSCORES', 'LIMIT', 0, 1))
     if not entry or not take_step(lock) then
       return nil
     end
-    local id, terms_text = string.match(entry, '^(%S+) (.*)')
+    local id, terms_text = string.match(entry, '^(%S*:%d+:%w+:%d+) (.*)')
     local terms = id and parse_terms(terms_text)
     local deadline = terms and terms.lease > 0 and mark_deadline(lock.side, 'w' .. id)
     if deadline and deadline > now then
-      return { id = id, entry = entry, terms = terms, ms = math.min(deadline - now, ENTRY_MS) }
+      return { id = id, entry = entry, place = place, terms = terms, ms = math.min(deadline - now, ENTRY_MS) }
     end
     dequeue(lock.side, id or '', entry)
   end

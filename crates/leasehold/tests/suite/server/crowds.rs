@@ -4,7 +4,7 @@ use leasehold::Client;
 
 use crate::support::Rig;
 
-/// Writes ARGV[2] holds of the kind ARGV[1] and ARGV[3] waiters, which need no upkeep to live.
+/// Writes ARGV[2] holds of the kind ARGV[1] and ARGV[3] waiters.
 const CROWD: &str = "
     local name, side, until_ms = 'job', 'leasehold__queue:{job}', (redis.call('TIME')[1] + 600) * 1000
     redis.call('DEL', name, side)
@@ -20,6 +20,13 @@ const CROWD: &str = "
     redis.call('EXPIRE', name, 600)
     redis.call('EXPIRE', side, 600)";
 
+/// Gives the waiters that one call can see a deadline that is near enough to be believed.
+const REFRESH: &str = "
+    local side, until_ms = 'leasehold__queue:{job}', (redis.call('TIME')[1] + 6) * 1000
+    for i = 1, 200 do
+      redis.call('ZADD', side, 'XX', -until_ms, 'whost:1:waiter:' .. i)
+    end";
+
 const LIMIT: u32 = 20_000;
 
 /// The fewest commands that `work` takes, those of scripts included. A ping can add to any one try.
@@ -27,6 +34,7 @@ async fn commands(rig: &Rig, work: impl AsyncFn()) -> u64 {
     let processed = || rig.server.info("total_commands_processed").unwrap().parse::<u64>().unwrap();
     let mut fewest = u64::MAX;
     for _ in 0..5 {
+        rig.server.run(&["EVAL", REFRESH, "0"]);
         let before = processed();
         work().await;
         fewest = fewest.min(processed() - before);

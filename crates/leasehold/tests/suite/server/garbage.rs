@@ -3,9 +3,11 @@
 //! It may look like ours, and on a channel it may name live requests. In a key it does not: whoever
 //! rewrites the record of a live hold could as well delete the lock.
 
+use std::time::Instant;
+
 use fastrand::Rng;
 use leasehold::{Client, Error, ErrorKind, Guard};
-use leasehold_testkit::fuzz::{Cases, ODD_NUMBERS, mutate, pick};
+use leasehold_testkit::fuzz::{Cases, ODD_NUMBERS, mutate, pick, setting};
 use leasehold_testkit::{Server, eventually_async, soon};
 
 use crate::support::{LONG, Primitive, Rig, connect, leftovers, longest_queue, secs, start};
@@ -36,7 +38,8 @@ const WORDS: &[&str] = &[
 fn send(server: &Server, command: &[&[u8]]) {
     let words: Vec<_> = command.iter().map(|word| word.escape_ascii().to_string()).collect();
     let result = redis::Cmd::new().arg(command).exec(&mut server.connection().unwrap());
-    if result.is_ok() && std::env::var_os("LEASEHOLD_FUZZ_SECONDS").is_none_or(|time| time == "0") {
+    // A long round would fill the memory with these.
+    if result.is_ok() && setting("LEASEHOLD_FUZZ_SECONDS", 0) == 0 {
         println!("{words:.80?}");
     }
 }
@@ -98,22 +101,18 @@ fn scribble(server: &Server, rng: &mut Rng) {
 /// `None` for an error that garbage may cause.
 #[track_caller]
 fn tolerate<T>(result: Result<T, Error>) -> Option<T> {
-    let is_expected = |error: &Error| match error.kind() {
-        ErrorKind::Clash => true,
-        // A loaded machine can take all the time that a call waits.
-        kind => matches!(kind, ErrorKind::Unreachable | ErrorKind::Busy),
-    };
-    result.inspect_err(|error| assert!(is_expected(error), "{error}")).ok()
+    result.inspect_err(|error| assert_eq!(error.kind(), ErrorKind::Clash, "{error}")).ok()
 }
 
 /// The server keeps the hold for as long as its guard believes.
 #[track_caller]
 fn assert_backed(server: &Server, guard: &Guard) {
+    let believed_until = Instant::now() + guard.remaining();
     let (values, ttl): (Vec<Vec<u8>>, i64) =
         (server.query(&["HVALS", "job"]), server.query(&["PTTL", "job"]));
+    let left = believed_until.saturating_duration_since(Instant::now());
     let token = format!("token={}", guard.token_for("job").unwrap());
     let is_there = values.iter().any(|value| value.starts_with(token.as_bytes()));
-    let left = guard.remaining();
     assert!(left.is_zero() || is_there, "no hold has {token}");
     assert!(left.is_zero() || ttl >= left.as_millis() as i64, "{ttl} ms for {left:?}");
 }
@@ -122,11 +121,10 @@ async fn hold_through_garbage(server: &Server, clients: &[Client; 2], rng: &mut 
     let [client, other] = clients;
     let primitive = if rng.bool() { Primitive::Read } else { pick(rng, &Primitive::ALL) };
     let holder = primitive.request(client, "job").lease(LONG).await.unwrap();
-    let companion = match primitive {
+    let mut companion = match primitive {
         Primitive::Read => other.rwlock("job").try_read().await.unwrap(),
         _ => other.semaphore("job", 3).try_acquire(1).await.unwrap(),
     };
-    let mut companion = companion.into_iter();
     let waiter = rng.bool().then(|| start(primitive.rival().request(other, "job")));
     let is_queued = async || longest_queue(server, "") == usize::from(waiter.is_some());
     eventually_async("the rival waits", is_queued).await;
@@ -134,7 +132,7 @@ async fn hold_through_garbage(server: &Server, clients: &[Client; 2], rng: &mut 
     for _ in 0..rng.u8(1..6) {
         scribble(server, rng);
         if rng.bool()
-            && let Some(companion) = companion.next()
+            && let Some(companion) = companion.take()
         {
             tolerate(companion.release().await);
         }
@@ -218,9 +216,10 @@ async fn fuzz_our_channels() {
     let url = format!("{}?restart_grace=0", server.url());
     let clients = [connect(&url).await, connect(&url).await];
     for mut rng in Cases::new(40) {
-        let (primitive, token) = (pick(&mut rng, &Primitive::ALL), now_ms(&server) * 1000 + 5000);
+        let (primitive, token) =
+            (pick(&mut rng, &Primitive::ALL), now_ms(&server) * 1000 + 5_000_000);
         wait_through(&server, &clients, primitive, |id| {
-            let (grant, look) = (format!("grant {id} {token} 1"), format!("look {id}"));
+            let (grant, look) = (format!("grant {id} {token} -1"), format!("look {id}"));
             let message = |_| {
                 let message = pick(&mut rng, &[&grant, &grant, &look, "0", "ours", "changed"]);
                 often_mutated(&mut rng, message)
@@ -237,7 +236,7 @@ async fn a_grant_that_the_server_did_not_publish_is_not_believed() {
     let rig = Rig::start();
     let clients = [rig.client().await, rig.client().await];
     wait_through(&rig.server, &clients, Primitive::Mutex, |id| {
-        ["", " 0", " 1"].map(|end| format!("grant {id} 5000000000000000{end}").into()).into()
+        ["", " 0", " -1"].map(|end| format!("grant {id} 5000000000000000{end}").into()).into()
     })
     .await;
 }
