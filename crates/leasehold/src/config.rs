@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use percent_encoding::percent_decode_str;
+
 use crate::credentials::Credentials;
 use crate::duration::{SHORTEST_LEASE, bounded, parse_duration};
 use crate::error::{Error, Result};
@@ -47,8 +49,11 @@ impl Config {
         if url.len() > MAX_URL {
             return Err(Error::invalid(format!("the URL is longer than {MAX_URL} bytes")));
         }
+        let url = url.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+        if url.contains(char::is_control) {
+            return Err(Error::invalid("the URL contains a line break or a control character"));
+        }
         let (scheme, rest) = url
-            .trim()
             .split_once("://")
             .ok_or_else(|| Error::invalid(format!("the URL has no scheme: {SCHEME_HINT}")))?;
         if rest.contains('#') {
@@ -71,8 +76,9 @@ impl Config {
             credentials: None,
             tls: TlsFiles::default(),
         };
-        for (key, value) in url::form_urlencoded::parse(query.as_bytes()) {
-            config.set(&key.to_ascii_lowercase().replace('-', "_"), &value).map_err(|error| {
+        for setting in query.split('&').filter(|setting| !setting.is_empty()) {
+            let (key, value) = read_setting(setting)?;
+            config.set(&key, &value).map_err(|error| {
                 // What looks like a setting may be the rest of a password.
                 let follows_password =
                     config.password.is_some() || config.sentinel_password.is_some();
@@ -129,6 +135,27 @@ impl Config {
     }
 }
 
+/// Reads `KEY=VALUE`, unless it could mean two things. It may be part of a password, so the
+/// messages quote none of it.
+fn read_setting(setting: &str) -> Result<(String, String)> {
+    let refuse = |why: &str| Err(Error::invalid(format!("a setting in the URL {why}")));
+    let is_word = |key: &str| key.chars().all(|c| c.is_ascii_alphabetic() || "_-".contains(c));
+    let Some((key, value)) = setting.split_once('=').filter(|(key, _)| is_word(key)) else {
+        return refuse(&format!("is not of the form NAME=VALUE: {ESCAPE_HINT}"));
+    };
+    let key = key.to_ascii_lowercase().replace('-', "_");
+    if value.contains('=') && !key.ends_with("pass") && !key.ends_with("password") {
+        return refuse("has a second =: put & between settings, and write = in a value as %3D");
+    }
+    if value.contains('+') && !["lease", "restart_grace"].contains(&&*key) {
+        return refuse("has a +: write a plus as %2B, and a space as %20");
+    }
+    match percent_decode_str(&value.replace('+', " ")).decode_utf8() {
+        Ok(value) => Ok((key, value.into_owned())),
+        Err(_) => refuse("is not UTF-8 once it is decoded: write % as %25"),
+    }
+}
+
 fn switch(value: &str) -> Result<bool> {
     match value.trim().to_ascii_lowercase().as_str() {
         "true" | "yes" | "on" | "1" => Ok(true),
@@ -140,3 +167,6 @@ fn switch(value: &str) -> Result<bool> {
 fn number(value: &str) -> Result<u32> {
     value.trim().parse().map_err(|_| Error::invalid("it must be a whole number"))
 }
+
+#[cfg(test)]
+mod tests;

@@ -9,13 +9,13 @@ use std::time::Duration;
 
 use futures_channel::oneshot;
 use futures_util::FutureExt;
-use futures_util::future::{Either, select};
+use futures_util::future::{Either, FusedFuture, select};
 use tokio::sync::{Notify, mpsc};
 
 use crate::clock::{Clock, Time};
 use crate::config::Config;
 use crate::diagnosis::Examiner;
-use crate::engine::{Answer, Ask, Command, Ticket};
+use crate::engine::{Answer, Ask, Command, Parting, Ticket};
 use crate::error::{Error, Result};
 use crate::protocol::{Name, Op, Scope};
 
@@ -73,8 +73,10 @@ impl Link {
     pub(crate) async fn query(&self, op: Op, patience: Duration) -> Result<Answer> {
         let (answer, answered) = oneshot::channel();
         let deadline = self.clock.now() + patience;
-        self.send(Command::Query { serial: self.serial(), op, deadline, answer });
-        answered.await.unwrap_or_else(|_| Err(Error::closed()))
+        let serial = self.serial();
+        self.send(Command::Query { serial, op, deadline, answer });
+        let mut asked = Asked { link: self, serial, answered };
+        (&mut asked.answered).await.unwrap_or_else(|_| Err(Error::closed()))
     }
 
     /// One slot of each primary, as the store last reported them. Empty if it does not shard.
@@ -111,6 +113,22 @@ impl Link {
         let (closer, closed) = oneshot::channel();
         self.send(Command::Close(Some(closer)));
         closed.map(drop)
+    }
+}
+
+/// A query that its caller may give up. Those must not pile up while the server is away.
+struct Asked<'a> {
+    link: &'a Link,
+    serial: u64,
+    answered: oneshot::Receiver<Result<Answer>>,
+}
+
+impl Drop for Asked<'_> {
+    fn drop(&mut self) {
+        if !self.answered.is_terminated() {
+            self.answered.close();
+            self.link.send(Command::Leave { serial: self.serial, parting: Parting::Undo });
+        }
     }
 }
 

@@ -18,13 +18,29 @@ const FORMS: &[&str] = &[
     "redis://LOGIN127.0.0.1:1/3",
     "valkey://LOGIN[::1]:1",
     "unix:///leasehold/socket",
+    "redis+quorum://LOGIN127.0.0.1:1,[::1]:2,localhost:3/3",
     #[cfg(feature = "sentinel")]
     "redis+sentinel://LOGIN127.0.0.1:1,[::1]:2,localhost/main/3",
 ];
 
 const WORDS: &[&str] = &[
-    "://", "/", "?", "&", ";", "@", "#", "+", "..", "[::1]", "localhost", "+sentinel", "+quorum",
-    "db=", "lease=", "prefix=", "replicas=",
+    "://",
+    "/",
+    "?",
+    "&",
+    ";",
+    "@",
+    "#",
+    "+",
+    "..",
+    "[::1]",
+    "localhost",
+    "+sentinel",
+    "+quorum",
+    "db=",
+    "lease=",
+    "prefix=",
+    "replicas=",
 ];
 
 fn open(url: &str) -> Result<Config> {
@@ -57,7 +73,8 @@ fn fuzz_urls_that_are_right() {
             ("replicas", replicas.to_string()),
         ];
         rng.shuffle(&mut settings);
-        let query = settings.map(|(key, value)| format!("{}={value}", any_case(rng, key))).join("&");
+        let query =
+            settings.map(|(key, value)| format!("{}={value}", any_case(rng, key))).join("&");
         let form = pick(rng, FORMS).replace("LOGIN", pick(rng, &["", ":a%40b@", "app:b@"]));
         let (scheme, location) = form.split_once("://").unwrap();
         let (before, after) = (pick(rng, &["", " ", "\u{feff}"]), pick(rng, &["", "&", "\r\n"]));

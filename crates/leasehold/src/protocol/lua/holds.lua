@@ -83,13 +83,16 @@ end
 -- False if the side key was evicted or overwritten under the holders, or they are too many to tell.
 local function knows_all_deadlines(lock)
   local page = redis.call('HSCAN', lock.name, 0, 'COUNT', 128)
+  if page[1] ~= '0' then
+    return false
+  end
   for i = 1, #page[2], 2 do
     local field = page[2][i]
     if field ~= 'mode' and field ~= 'shared' and not redis.call('ZSCORE', lock.side, 'h' .. field) then
       return false
     end
   end
-  return page[1] == '0'
+  return true
 end
 
 -- Makes a shared lock end with the latest of its holds, if that is worth looking at them all.
