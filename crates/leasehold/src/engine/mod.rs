@@ -46,6 +46,8 @@ const SILENT_CLOSING: Duration = Duration::from_secs(1);
 /// How often a client with holds asks whether the server has restarted.
 const HEARTBEAT: Duration = Duration::from_millis(500);
 const HEARTBEAT_SERIAL: u64 = u64::MAX;
+/// Sooner than a job's usual deadlines, so that a brief job never has to move its timer.
+const FIRST_REVIEW: Duration = Duration::from_secs(2);
 
 /// What every job may know.
 #[derive(Default)]
@@ -266,7 +268,9 @@ impl Engine {
         if !std::mem::replace(&mut self.wants_own_channel, true) {
             self.watches.subscriptions.push((self.scope.client_channel(), true));
         }
-        self.jobs.insert(serial, Box::new(Job::new(work)));
+        let mut job = Box::new(Job::new(work));
+        self.timers.set(&mut job.timer, self.view.now + FIRST_REVIEW, || Timer::Job(serial));
+        self.jobs.insert(serial, job);
         self.update(serial, |_| {});
     }
 

@@ -1,5 +1,7 @@
 //! The thread that connects a client's engine with its store.
 
+mod spin;
+
 use std::convert::Infallible;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
@@ -13,6 +15,7 @@ use futures_util::stream::FuturesUnordered;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::time::{Instant, Sleep};
 
+use self::spin::{Spin, Step};
 use crate::clock::{Clock, Time};
 use crate::config::Config;
 use crate::diagnosis;
@@ -90,12 +93,14 @@ async fn drive(
     let mut calls = FuturesUnordered::new();
     let (mut commands, mut events) = (Vec::new(), Vec::new());
     let mut alarm = Alarm { sleep: pin!(tokio::time::sleep(LONGEST_SLEEP)), set_for: Time::NEVER };
-    let mut abandoned = false;
+    let (mut abandoned, mut spin) = (false, Spin::default());
 
     poll_fn(|context| {
         loop {
             while let Poll::Ready(Some((dispatch, result))) = calls.poll_next_unpin(context) {
-                engine.complete(dispatch, result, clock.now());
+                let now = clock.now();
+                spin.note(Step::Reply, now);
+                engine.complete(dispatch, result, now);
             }
             let now = clock.now();
             let mut taken = 0;
@@ -104,6 +109,7 @@ async fn drive(
                 && !events.is_empty()
             {
                 taken += events.len();
+                spin.note(Step::Event, now);
                 events.drain(..).for_each(|event| engine.event(event, now));
             }
             while taken < TURN
@@ -116,6 +122,7 @@ async fn drive(
                 }
                 taken += commands.len();
                 let now = clock.now();
+                spin.note(Step::Command, now);
                 commands.drain(..).for_each(|command| engine.command(command, now));
             }
 
@@ -136,6 +143,7 @@ async fn drive(
             }
             if calls.len() == in_flight && alarm.poll(engine.next_tick(), now, context).is_pending()
             {
+                spin.stay_awake_if_useful(now, context);
                 return Poll::Pending;
             }
         }
