@@ -34,17 +34,20 @@ pub struct Worker {
 impl Worker {
     /// Starts a worker. Call it on the test's own thread, whose name says which test to run.
     pub fn spawn<const N: usize>(args: [&str; N]) -> Self {
+        Self::start(&mut Self::command(args))
+    }
+
+    /// What [`spawn`](Self::spawn) runs, for a test that changes it before it [starts](Self::start).
+    pub fn command<const N: usize>(args: [&str; N]) -> Command {
         assert!(
             env::var_os(ARGS_VARIABLE).is_none(),
             "a worker must not start workers: check Worker::args first"
         );
         let test = thread::current();
         let test = test.name().expect("not on a test's thread");
-        Self::start(
-            Command::new(env::current_exe().expect("cannot find the test binary"))
-                .args(["--exact", test, "--nocapture"])
-                .env(ARGS_VARIABLE, args.join(SEPARATOR)),
-        )
+        let mut command = Command::new(env::current_exe().expect("cannot find the test binary"));
+        command.args(["--exact", test, "--nocapture"]).env(ARGS_VARIABLE, args.join(SEPARATOR));
+        command
     }
 
     /// Starts another program as a worker. It begins each line for the test with `worker says: `.

@@ -67,3 +67,25 @@ pub(crate) fn stages_changed(holds: i8, waiters: i8) {
 pub(crate) fn replicas_left_out(primary: &str, count: usize) {
     tracing::warn!(target: "leasehold", primary, count, "no longer waiting for missing replicas");
 }
+
+pub(crate) fn settings_hidden(server: &str) {
+    let what = "the server hides its settings, so its eviction policy and replicas are unverified";
+    tracing::warn!(target: "leasehold", server, "{what}");
+}
+
+pub(crate) fn messages_missing() {
+    let what = "messages do not arrive, so waiters poll, and holders hear of a revocation late";
+    tracing::warn!(target: "leasehold", "{what}");
+}
+
+#[cfg(feature = "cache")]
+pub(crate) fn cache_read(is_hit: bool) {
+    let result = if is_hit { "hit" } else { "miss" };
+    measure!(counter("leasehold_cache_reads_total", "result" => result).increment(1));
+}
+
+#[cfg(feature = "cache")]
+pub(crate) fn cache_loaded(is_ok: bool) {
+    let result = if is_ok { "ok" } else { "error" };
+    measure!(counter("leasehold_cache_loads_total", "result" => result).increment(1));
+}

@@ -24,6 +24,7 @@ use crate::engine::PATIENCE;
 use crate::error::{Error, Result};
 use crate::link::Link;
 use crate::pending::Pending;
+use crate::telemetry;
 use crate::protocol::{Entry, HoldId, LARGE, Name, Op, Outcome, Shelf, Stored, Verb};
 
 const SHORTEST: Duration = Duration::from_millis(1);
@@ -172,6 +173,7 @@ impl<T> Cache<T> {
     /// A caller's first read. It reports an entry that cannot be read.
     async fn look(&self, key: &Name) -> Result<Option<Seen<T>>> {
         let seen = self.read(key).await?.map(|stored| self.interpret(stored));
+        telemetry::cache_read(matches!(seen, Some(Seen::Value(_))));
         if let Some(Seen::Unreadable(error)) = &seen {
             let key = key.key();
             tracing::warn!(target: "leasehold", key, %error, "an unreadable entry counts as a miss");
@@ -211,8 +213,13 @@ impl<T: Send + 'static> Cache<T> {
             Err(error) => Err(error),
         };
         let miss = Miss::new(self, key, arrival, first_read);
+        let load = async {
+            let loaded = loader().await;
+            telemetry::cache_loaded(loaded.is_ok());
+            loaded
+        };
         // Out of line, since every hit's future would be as large as this rare part.
-        Box::pin(miss.resolve(async { loader().await })).await.map_err(Failure::typed)
+        Box::pin(miss.resolve(load)).await.map_err(Failure::typed)
     }
 
     /// As [`get_or_load`](Self::get_or_load), for blocking code. It needs no runtime.

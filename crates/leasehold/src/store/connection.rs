@@ -17,15 +17,23 @@ use crate::sync::lock;
 /// The least time between two attempts to connect.
 const PACE: Duration = Duration::from_millis(50);
 
+/// After this many, on connections that answer `PING`, the questions are the cause and not the network.
+const HANG_UPS: u8 = 4;
+
 /// What is found out about each new connection before it is used.
 pub(super) trait Greeting: Sized + Send + Sync + 'static {
     fn of(commands: &MultiplexedConnection) -> impl Future<Output = RedisResult<Self>> + Send;
+
+    /// For a proxy that hangs up on the questions.
+    fn unasked() -> Self;
 }
 
 impl Greeting for () {
     async fn of(_: &MultiplexedConnection) -> RedisResult<()> {
         Ok(())
     }
+
+    fn unasked() {}
 }
 
 pub(super) struct Connection<G> {
@@ -129,10 +137,20 @@ async fn connect<G: Greeting>(
     if start > Instant::now() {
         tokio::time::sleep_until(start).await;
     }
-    let commands = dialer.commands().await?;
-    let greeting =
-        G::of(&commands).await.map_err(|error| failure::of_dialing(&error, &dialer.address()))?;
-    Ok(Arc::new(Open { number, commands, greeting }))
+    let failed = |error| failure::of_dialing(&error, &dialer.address());
+    let mut hang_ups = 0;
+    loop {
+        let mut commands = dialer.commands().await?;
+        if hang_ups > 0 {
+            commands.send_packed_command(&redis::cmd("PING")).await.map_err(failed)?;
+        }
+        let greeting = if hang_ups < HANG_UPS { G::of(&commands).await } else { Ok(G::unasked()) };
+        match greeting {
+            Ok(greeting) => return Ok(Arc::new(Open { number, commands, greeting })),
+            Err(error) if failure::is_hang_up(&error) => hang_ups += 1,
+            Err(error) => return Err(failed(error)),
+        }
+    }
 }
 
 /// Sends commands with nothing between them, and returns their replies, errors included.

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use futures_util::future::{OptionFuture, join};
 use redis::{Cmd, Pipeline, ServerError, Value};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout_at};
 
+use super::checkup::permissions;
 use super::connection::{Open, exchange};
 use super::failure::{self, Redirect};
 use super::node::{Node, Session};
@@ -68,6 +69,11 @@ impl Errand<'_> {
             node.connection.retire(open.number);
             Fate::Unknown.because(error)
         })?;
+        if reply.outcomes.iter().any(permissions::is_refused) {
+            let key = topology.scope.unused_key(call.slot);
+            let naming = permissions::name_missing(open.commands.clone(), &key, &mut reply.outcomes);
+            let _ = Box::pin(timeout_at(deadline, naming)).await;
+        }
         let is_met = {
             let mut state = node.state();
             state.answered_at = Some(started);

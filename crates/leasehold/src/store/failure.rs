@@ -32,6 +32,11 @@ pub(super) fn of_dialing(error: &RedisError, address: &str) -> Failure {
     }
 }
 
+/// Whether the other side ended the connection and gave no reason.
+pub(super) fn is_hang_up(error: &RedisError) -> bool {
+    of_dialing(error, "").fate == Fate::Unsent && error.is_io_error()
+}
+
 pub(super) fn of_sending(error: &RedisError, address: &str) -> Failure {
     Fate::Unknown.because(Error::unreachable(format!("the connection to {address} broke: {error}")))
 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
 use futures_util::future::try_join3;
-use redis::RedisResult;
+use redis::{InfoDict, RedisResult};
 use redis::aio::MultiplexedConnection;
 use tokio::sync::Notify;
 use tokio::time::Instant;
@@ -51,6 +51,9 @@ pub(super) struct Session {
     pub(super) facts: Facts,
     pub(super) survey: Survey,
     pub(super) is_cluster_node: bool,
+    pub(super) hides_settings: bool,
+    /// The server hangs up on `INFO`.
+    pub(super) takes_no_questions: bool,
     pub(super) loader: Loader,
     groups: OnceLock<Groups>,
 }
@@ -58,14 +61,32 @@ pub(super) struct Session {
 impl Greeting for Session {
     /// Takes one round trip.
     async fn of(commands: &MultiplexedConnection) -> RedisResult<Self> {
-        let (facts, survey, is_cluster_node) = try_join3(
-            probe::probe(&mut commands.clone()),
+        let (memory, survey, is_cluster_node) = try_join3(
+            probe::info(&mut commands.clone(), "memory"),
             Survey::take(commands),
             survey::is_cluster_node(commands),
         )
         .await?;
-        let (loader, groups) = Default::default();
-        Ok(Self { facts, survey, is_cluster_node, loader, groups })
+        Ok(Self {
+            facts: probe::facts(&memory),
+            hides_settings: !memory.contains_key(&"maxmemory_policy") || survey.identity.is_none(),
+            takes_no_questions: false,
+            survey,
+            is_cluster_node,
+            ..Self::unasked()
+        })
+    }
+
+    fn unasked() -> Self {
+        Self {
+            facts: probe::facts(&InfoDict::new("")),
+            survey: Survey::default(),
+            is_cluster_node: false,
+            hides_settings: true,
+            takes_no_questions: true,
+            loader: Loader::default(),
+            groups: OnceLock::new(),
+        }
     }
 }
 

@@ -8,7 +8,11 @@ use crate::protocol::{Eviction, Facts};
 const EVICTS_ANY: [&str; 4] = ["allkeys-lru", "allkeys-lfu", "allkeys-lrm", "allkeys-random"];
 
 pub(super) async fn probe(connection: &mut MultiplexedConnection) -> RedisResult<Facts> {
-    Ok(Facts { eviction: eviction(&info(connection, "memory").await?), ..Facts::default() })
+    Ok(facts(&info(connection, "memory").await?))
+}
+
+pub(super) fn facts(memory: &InfoDict) -> Facts {
+    Facts { eviction: eviction(memory), ..Facts::default() }
 }
 
 /// Empty if the server will not tell.

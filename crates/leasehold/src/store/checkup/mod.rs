@@ -1,7 +1,7 @@
 //! Examining servers, on connections of its own, for [`Client::diagnose`](crate::Client::diagnose).
 
 mod messages;
-mod permissions;
+pub(super) mod permissions;
 mod settings;
 
 use std::sync::Arc;

@@ -1,17 +1,17 @@
 //! Trying each command that the script uses, in a form that changes nothing.
 
-use redis::Value;
+use redis::aio::MultiplexedConnection;
+use redis::{Cmd, Value};
 
 use super::Patient;
 use crate::diagnosis::{Finding, Severity};
-use crate::error::{ErrorKind, Result};
-use crate::protocol::server_error;
+use crate::error::{Error, ErrorKind, Result};
+use crate::protocol::{Outcome, server_error};
 
 /// Each command with its arguments in Lua. `k` is a key that does not exist.
 const TRIALS: &[(&str, &str)] = &[
     ("DEL", "k"),
     ("EXISTS", "k"),
-    ("GET", "k"),
     ("HDEL", "k, 'a'"),
     ("HEXISTS", "k, 'a'"),
     ("HGET", "k, 'a'"),
@@ -21,6 +21,7 @@ const TRIALS: &[(&str, &str)] = &[
     ("HSCAN", "k, 0"),
     // The field without a value fails it, after the permission is checked.
     ("HSET", "k, 'a', 'b', 'c'"),
+    ("MGET", "k"),
     ("PEXPIRE", "k, 1"),
     ("PTTL", "k"),
     ("SCAN", "0, 'COUNT', 1"),
@@ -47,11 +48,8 @@ pub(super) async fn check(patient: &mut Patient<'_>, key: &str, waits: bool) -> 
     if is_refusal(&patient.ask(redis::cmd("EVALSHA").arg(unknown_script).arg(1).arg(key)).await?) {
         missing.push("EVALSHA");
     }
-    match patient.ask(redis::cmd("EVAL").arg(script()).arg(1).arg(key)).await? {
-        Value::Array(replies) => {
-            let refused = TRIALS.iter().zip(replies).filter(|(_, reply)| is_refusal(reply));
-            missing.extend(refused.map(|((command, _), _)| *command));
-        }
+    match patient.ask(&trials(key)).await? {
+        Value::Array(replies) => missing.extend(refused(&replies)),
         Value::ServerError(error) => {
             let why = server_error(&format!("{} {}", error.code(), error.details().unwrap_or("")));
             let fix = "Allow +eval +evalsha, and set a prefix whose keys this user may use.";
@@ -65,8 +63,8 @@ pub(super) async fn check(patient: &mut Patient<'_>, key: &str, waits: bool) -> 
             let message = "Every command that locks need is allowed.";
             return Ok(Finding::new("permissions", Severity::Fine, message));
         }
-        _ if missing.iter().all(|command| ["GET", "SCAN", "SET"].contains(command)) => {
-            (Severity::Warning, "Locks work, but listing needs SCAN, and a cache GET and SET")
+        _ if missing.iter().all(|command| ["MGET", "SCAN", "SET"].contains(command)) => {
+            (Severity::Warning, "Locks work, but listing needs SCAN, and a cache MGET and SET")
         }
         _ => (Severity::Problem, "Locks can fail"),
     };
@@ -76,19 +74,48 @@ pub(super) async fn check(patient: &mut Patient<'_>, key: &str, waits: bool) -> 
 }
 
 /// Returns a reply for each trial. Some servers refuse a script whose commands are not literal.
-fn script() -> String {
+fn trials(key: &str) -> Cmd {
     let trial = |(command, arguments)| match arguments {
         "" => format!("redis.pcall('{command}')"),
         _ => format!("redis.pcall('{command}', {arguments})"),
     };
     let trials: Vec<_> = TRIALS.iter().copied().map(trial).collect();
-    format!("local k = KEYS[1] return {{ {} }}", trials.join(", "))
+    let script = format!("local k = KEYS[1] return {{ {} }}", trials.join(", "));
+    redis::cmd("EVAL").arg(script).arg(1).arg(key).take()
+}
+
+fn refused(replies: &[Value]) -> impl Iterator<Item = &'static str> {
+    let refused = TRIALS.iter().zip(replies).filter(|(_, reply)| is_refusal(reply));
+    refused.map(|((command, _), _)| *command)
+}
+
+pub(in crate::store) fn is_refused(outcome: &Outcome) -> bool {
+    matches!(outcome, Outcome::Failed(error) if is_lack(error))
+}
+
+/// Adds to each refusal which commands are missing, since a server does not tell that to a script.
+pub(in crate::store) async fn name_missing(
+    mut commands: MultiplexedConnection,
+    key: &str,
+    outcomes: &mut [Outcome],
+) {
+    let Ok(Value::Array(replies)) = commands.send_packed_command(&trials(key)).await else { return };
+    let missing = refused(&replies).collect::<Vec<_>>().join(", ");
+    for outcome in outcomes.iter_mut().filter(|outcome| is_refused(outcome)) {
+        if let (Outcome::Failed(error), false) = (outcome, missing.is_empty()) {
+            *error = error.during(format_args!("scripts cannot use {missing}"));
+        }
+    }
+}
+
+fn is_lack(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Denied | ErrorKind::Unsupported)
 }
 
 fn is_refusal(reply: &Value) -> bool {
     let Value::ServerError(error) = reply else { return false };
     let text = format!("{} {}", error.code(), error.details().unwrap_or_default());
-    matches!(server_error(&text).kind(), ErrorKind::Denied | ErrorKind::Unsupported)
+    is_lack(&server_error(&text))
 }
 
 #[cfg(test)]

@@ -48,6 +48,8 @@ impl Topology {
         self.note_survey(node, &session.survey);
         if before.is_some() {
             self.events.send(Event::Reconnected);
+        } else if session.hides_settings {
+            telemetry::settings_hidden(node.address());
         }
         if is_new_cluster { Err(failure::of_stale_facts()) } else { Ok(open) }
     }
@@ -77,6 +79,9 @@ impl Topology {
         node: &Node,
         open: &Open<Session>,
     ) -> Result<(), Failure> {
+        if open.greeting.takes_no_questions {
+            return Ok(());
+        }
         let both =
             try_join(Survey::take(&open.commands), probe::probe(&mut open.commands.clone())).await;
         let (survey, facts) = both.map_err(|error| node.connection.broke(&error))?;

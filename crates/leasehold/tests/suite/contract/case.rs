@@ -4,8 +4,8 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use leasehold::{Client, Guard, Request};
-use leasehold_testkit::{Worker, eventually_async};
+use leasehold::{Client, Guard, Loss, Request};
+use leasehold_testkit::{Worker, eventually_async, soon};
 
 use super::processes;
 use super::store::{Store, shared};
@@ -74,6 +74,14 @@ impl Case {
 
     pub(super) async fn assert_rival_is_kept_out(&self) {
         assert!(self.rival_attempt().await.is_none(), "the rival got in");
+    }
+
+    /// Why a hold ends. Where no message can tell its holder, a renewal does.
+    pub(super) async fn loss_of(&self, guard: &Guard) -> Loss {
+        if !self.store.carries_messages() {
+            assert!(guard.confirm().await.is_err());
+        }
+        soon("the holder is told", guard.lost()).await
     }
 
     pub(super) async fn until_queued(&self, count: usize) {

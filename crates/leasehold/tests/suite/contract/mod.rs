@@ -20,6 +20,7 @@ mod waiting;
 #[cfg(feature = "cluster")]
 mod cluster;
 mod quorum;
+mod restricted;
 #[cfg(feature = "sentinel")]
 mod sentinel;
 mod standalone;

@@ -38,7 +38,7 @@ pub(super) async fn a_revoked_holder_is_told_and_stays_until_it_lets_go(case: &C
     guard.confirm().await.unwrap();
 
     assert_eq!(case.rivals_client.revoke(NAME).if_token(token).await.unwrap().len(), 1);
-    assert_eq!(soon("the holder is told", guard.lost()).await, Loss::Revoked);
+    assert_eq!(case.loss_of(&guard).await, Loss::Revoked);
     assert!(case.client.status(NAME).await.unwrap().holders[0].revoked);
     case.assert_rival_is_kept_out().await;
 
@@ -55,7 +55,7 @@ pub(super) async fn a_revoke_at_once_hands_the_name_on(case: &Case) {
     let waiter = start(case.rival());
     case.until_queued(1).await;
     assert_eq!(case.rivals_client.revoke(NAME).now().await.unwrap().len(), 1);
-    assert_eq!(soon("the holder is told", guard.lost()).await, Loss::Gone);
+    assert_eq!(case.loss_of(&guard).await, Loss::Gone);
     let held = case.client.status(NAME).await.unwrap();
     assert!(held.holders[0].token > guard.token_for(NAME));
     drop(guard);

@@ -13,6 +13,11 @@ pub(super) trait Store: Any + Send + Sync {
     /// The URL, with whatever settings this store needs.
     fn url(&self) -> String;
 
+    /// Whether holders and waiters are told of changes, and need not ask.
+    fn carries_messages(&self) -> bool {
+        true
+    }
+
     /// How many requests wait for the most wanted name under `prefix`.
     fn longest_queue(&self, prefix: &str) -> usize;
 

@@ -1,57 +1,18 @@
 //! What the library tells `tracing`.
 
-use std::fmt::{Debug, Write};
-use std::sync::Mutex;
-
 use leasehold::Loss;
-use leasehold_testkit::{Server, Worker, eventually};
-use tracing::field::Field;
-use tracing::{Event, Level, Metadata, Subscriber, span};
+use leasehold_testkit::{Server, Worker};
+use tracing::Level;
 
+use crate::support::events::{EVENTS, record, until_told};
 use crate::support::{Rig, assert_lost, connect, start};
-
-static EVENTS: Mutex<Vec<(Level, String)>> = Mutex::new(Vec::new());
-
-struct Recorder;
-
-impl Subscriber for Recorder {
-    fn enabled(&self, _: &Metadata<'_>) -> bool {
-        true
-    }
-
-    fn event(&self, event: &Event<'_>) {
-        let mut text = format!("{}:", event.metadata().target());
-        event.record(&mut |field: &Field, value: &dyn Debug| {
-            write!(text, " {field}={value:?}").unwrap();
-        });
-        EVENTS.lock().unwrap().push((*event.metadata().level(), text));
-    }
-
-    fn new_span(&self, _: &span::Attributes<'_>) -> span::Id {
-        span::Id::from_u64(1)
-    }
-
-    fn record(&self, _: &span::Id, _: &span::Record<'_>) {}
-    fn record_follows_from(&self, _: &span::Id, _: &span::Id) {}
-    fn enter(&self, _: &span::Id) {}
-    fn exit(&self, _: &span::Id) {}
-}
-
-#[track_caller]
-fn until_told(level: Level, words: &[&str]) {
-    let is_it = |event: &(Level, String)| {
-        event.0 == level && words.iter().all(|word| event.1.contains(word))
-    };
-    eventually(&format!("an event says {words:?}"), || EVENTS.lock().unwrap().iter().any(is_it));
-}
 
 #[tokio::test]
 async fn waits_grants_and_losses_are_traced_and_the_password_is_not() {
-    // A global subscriber needs a process of its own.
     if Worker::args::<1>().is_none() {
         return Worker::spawn(["record"]).finish();
     }
-    tracing::subscriber::set_global_default(Recorder).unwrap();
+    record();
     let rig = Rig::on(Server::builder().password("hunter2").start());
     let url = format!("redis://:hunter2@{}?restart_grace=0", rig.proxy.addr());
     let job = connect(&url).await.mutex("job");
@@ -81,7 +42,7 @@ async fn an_unreadable_entry_and_a_load_without_the_cache_are_reported() {
     if Worker::args::<1>().is_none() {
         return Worker::spawn(["record"]).finish();
     }
-    tracing::subscriber::set_global_default(Recorder).unwrap();
+    record();
     let (rig, source) = (Rig::start(), Source::new(Answer::Value("v1")));
     let client = rig.proxied_client().await;
     rig.server.run(&["SET", "leasehold__cache:{catalog:all}", "4111111111111111"]);

@@ -1,6 +1,8 @@
 //! What the tests share.
 
+mod acl;
 mod deadline;
+pub(crate) mod events;
 mod inspection;
 mod monitor;
 mod primitive;
@@ -14,6 +16,7 @@ use std::time::Duration;
 
 use leasehold::{Client, Error, ErrorKind, Loss};
 
+pub(crate) use acl::{minimal_user, rules_for};
 pub(crate) use deadline::Deadline;
 pub(crate) use inspection::{leftovers, longest_queue};
 pub(crate) use primitive::Primitive;
@@ -44,6 +47,20 @@ pub(crate) fn with_query(url: &str, query: &str) -> String {
 
 pub(crate) async fn connect(url: &str) -> Client {
     Client::connect(url).await.expect("cannot connect")
+}
+
+/// Checks that a lock of `first` keeps `second` waiting, and then passes to it.
+pub(crate) async fn assert_hands_over(first: &Client, second: &Client) {
+    let holder = first.mutex("job").lock().lease(LONG).await.unwrap();
+    assert_fails(second.mutex("job").lock().timeout(Duration::ZERO).await, ErrorKind::Busy);
+    let waiter = start(second.mutex("job").lock().lease(LONG));
+    tokio::time::sleep(ms(250)).await;
+    assert!(waiter.is_pending().await);
+    let token = holder.token();
+    holder.release().await.unwrap();
+    let guard = waiter.outcome().await.unwrap();
+    assert!(guard.token() > token);
+    guard.release().await.unwrap();
 }
 
 /// Checks that `result` is an error of this kind, and returns its message.
