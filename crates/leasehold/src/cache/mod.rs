@@ -24,8 +24,8 @@ use crate::engine::PATIENCE;
 use crate::error::{Error, Result};
 use crate::link::Link;
 use crate::pending::Pending;
-use crate::telemetry;
 use crate::protocol::{Entry, HoldId, LARGE, Name, Op, Outcome, Shelf, Stored, Verb};
+use crate::telemetry;
 
 const SHORTEST: Duration = Duration::from_millis(1);
 const LONGEST_NOT_FOUND: Duration = Duration::from_secs(60);

@@ -18,7 +18,7 @@ use crate::sync::lock;
 const PACE: Duration = Duration::from_millis(50);
 
 /// After this many, on connections that answer `PING`, the questions are the cause and not the network.
-const HANG_UPS: u8 = 4;
+const HANG_UPS: u8 = 3;
 
 /// What is found out about each new connection before it is used.
 pub(super) trait Greeting: Sized + Send + Sync + 'static {
@@ -138,16 +138,17 @@ async fn connect<G: Greeting>(
         tokio::time::sleep_until(start).await;
     }
     let failed = |error| failure::of_dialing(&error, &dialer.address());
+    let mut commands = dialer.commands().await?;
     let mut hang_ups = 0;
     loop {
-        let mut commands = dialer.commands().await?;
-        if hang_ups > 0 {
-            commands.send_packed_command(&redis::cmd("PING")).await.map_err(failed)?;
-        }
         let greeting = if hang_ups < HANG_UPS { G::of(&commands).await } else { Ok(G::unasked()) };
         match greeting {
             Ok(greeting) => return Ok(Arc::new(Open { number, commands, greeting })),
-            Err(error) if failure::is_hang_up(&error) => hang_ups += 1,
+            Err(error) if failure::is_hang_up(&error) => {
+                commands = dialer.commands().await?;
+                redis::cmd("PING").exec_async(&mut commands).await.map_err(|_| failed(error))?;
+                hang_ups += 1;
+            }
             Err(error) => return Err(failed(error)),
         }
     }

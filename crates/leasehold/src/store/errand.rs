@@ -71,7 +71,8 @@ impl Errand<'_> {
         })?;
         if reply.outcomes.iter().any(permissions::is_refused) {
             let key = topology.scope.unused_key(call.slot);
-            let naming = permissions::name_missing(open.commands.clone(), &key, &mut reply.outcomes);
+            let naming =
+                permissions::name_missing(open.commands.clone(), &key, &mut reply.outcomes);
             let _ = Box::pin(timeout_at(deadline, naming)).await;
         }
         let is_met = {

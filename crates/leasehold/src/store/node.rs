@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
 use futures_util::future::try_join3;
-use redis::{InfoDict, RedisResult};
 use redis::aio::MultiplexedConnection;
+use redis::{InfoDict, RedisResult};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 

@@ -99,7 +99,9 @@ pub(in crate::store) async fn name_missing(
     key: &str,
     outcomes: &mut [Outcome],
 ) {
-    let Ok(Value::Array(replies)) = commands.send_packed_command(&trials(key)).await else { return };
+    let Ok(Value::Array(replies)) = commands.send_packed_command(&trials(key)).await else {
+        return;
+    };
     let missing = refused(&replies).collect::<Vec<_>>().join(", ");
     for outcome in outcomes.iter_mut().filter(|outcome| is_refused(outcome)) {
         if let (Outcome::Failed(error), false) = (outcome, missing.is_empty()) {

@@ -27,7 +27,8 @@ struct Restricted<const TALKS: bool> {
 
 impl<const TALKS: bool> Store for Restricted<TALKS> {
     fn start() -> Self {
-        let server = Server::with_args(["--maxmemory", "256mb", "--maxmemory-policy", "volatile-lru"]);
+        let server =
+            Server::with_args(["--maxmemory", "256mb", "--maxmemory-policy", "volatile-lru"]);
         let rules: &[&str] = if TALKS { &[] } else { &["-info", "-@pubsub"] };
         Self { login: minimal_user(&server, "case", rules), server }
     }

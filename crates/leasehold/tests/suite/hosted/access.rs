@@ -38,7 +38,10 @@ async fn the_manuals_acl_is_denied_nothing_with_a_cache_a_replica_and_a_database
         cache.invalidate("one").await.unwrap();
     }
     for finding in client.diagnose().await.unwrap() {
-        assert!(finding.fix().is_none() || finding.message().contains("restart_grace"), "{finding:?}");
+        assert!(
+            finding.fix().is_none() || finding.message().contains("restart_grace"),
+            "{finding:?}"
+        );
     }
     assert_eq!(denials(&rig.server), [""; 0]);
 }
@@ -47,7 +50,8 @@ async fn the_manuals_acl_is_denied_nothing_with_a_cache_a_replica_and_a_database
 #[tokio::test]
 async fn the_manuals_acl_is_denied_nothing_on_a_cluster() {
     let cluster = leasehold_testkit::Cluster::start(0);
-    let is_old = cluster.primaries().any(|node| node.info("redis_version").unwrap().starts_with("6."));
+    let is_old =
+        cluster.primaries().any(|node| node.info("redis_version").unwrap().starts_with("6."));
     let purposes = &["Cluster", "Cluster, from Redis 7.0"][..if is_old { 1 } else { 2 }];
     let settings = cluster.primaries().map(|node| user_for(node, purposes)).collect::<Vec<_>>();
     let url = with_query(&cluster.url(), &settings[0]);
@@ -77,7 +81,9 @@ async fn a_hold_outlasts_the_rotation_of_its_credentials() {
     let current = Arc::new(Mutex::new(Err("the vault is sealed")));
     let source = current.clone();
     let client = Client::builder(with_query(&rig.url(), "username=nobody&password=wrong"))
-        .credentials(move || source.lock().unwrap().map(|user: &str| (user.into(), format!("{user}!"))))
+        .credentials(move || {
+            source.lock().unwrap().map(|user: &str| (user.into(), format!("{user}!")))
+        })
         .connect_lazy()
         .unwrap();
     let rotate = |user: &'static str| {

@@ -13,7 +13,8 @@ async fn diagnose(url: &str) -> Vec<Finding> {
 /// Checks all that is not fine, apart from the round trip, which depends on the machine's load.
 #[track_caller]
 fn assert_finds(findings: &[Finding], expected: &[(&str, Severity, &str)]) {
-    let found = findings.iter().filter(|found| found.severity() != Fine && found.topic() != "round trip");
+    let found =
+        findings.iter().filter(|found| found.severity() != Fine && found.topic() != "round trip");
     let found: Vec<_> = found.collect();
     assert_eq!(found.len(), expected.len(), "{found:#?}");
     for (finding, &(topic, severity, word)) in found.iter().zip(expected) {

@@ -65,7 +65,8 @@ async fn no_primitive_gets_a_second_holder_by_eviction() {
     let (client, rival) = (rig.client().await, rig.client().await);
     let mut guards = Vec::new();
     for primitive in Primitive::ALL {
-        guards.push(primitive.request(&client, &format!("{primitive:?}")).lease(LONG).await.unwrap());
+        guards
+            .push(primitive.request(&client, &format!("{primitive:?}")).lease(LONG).await.unwrap());
     }
     for primitive in Primitive::ALL {
         let name = format!("{primitive:?}");
@@ -81,7 +82,8 @@ async fn an_evicted_holder_that_is_cut_off_hears_before_the_next_one_enters() {
     rig.proxy.black_hole(Scope::All);
     evict(&rig.server, "job");
     guard.check().unwrap();
-    let _successor = soon("the rival enters", rig.client().await.mutex("job").lock()).await.unwrap();
+    let _successor =
+        soon("the rival enters", rig.client().await.mutex("job").lock()).await.unwrap();
     assert_lost(guard.check(), Loss::Expired);
 }
 

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 use leasehold::Loss;
 use leasehold_testkit::{Worker, eventually_async};
 use metrics::{
-    Counter, CounterFn, Gauge, GaugeFn, Histogram, HistogramFn, Key, KeyName, Metadata, SharedString,
-    Unit,
+    Counter, CounterFn, Gauge, GaugeFn, Histogram, HistogramFn, Key, KeyName, Metadata,
+    SharedString, Unit,
 };
 
 use crate::support::{BRIEF, LONG, Rig, assert_lost, start};
@@ -113,7 +113,12 @@ async fn every_figure_of_the_manual_is_recorded_and_none_names_a_lock() {
     for loaded in [Err("no"), Ok(Some(1)), Ok(Some(2))] {
         let _ = cache.get_or_load("job", || async move { loaded }).await;
     }
-    let figures = ["reads_total result=miss", "reads_total result=hit", "loads_total result=error", "loads_total result=ok"];
+    let figures = [
+        "reads_total result=miss",
+        "reads_total result=hit",
+        "loads_total result=error",
+        "loads_total result=ok",
+    ];
     assert_eq!(figures.map(|figure| sum(&format!("cache_{figure}"))), [2.0, 1.0, 1.0, 1.0]);
 
     let sums = SUMS.lock().unwrap();
@@ -121,7 +126,10 @@ async fn every_figure_of_the_manual_is_recorded_and_none_names_a_lock() {
     let mut recorded: Vec<_> = sums.keys().filter_map(|figure| figure.split(' ').next()).collect();
     recorded.dedup();
     let manual = include_str!("../../../../../docs/deployment.md").lines();
-    let mut listed: Vec<_> = manual.filter(|row| row.starts_with("| `leasehold_")).filter_map(|row| row.split('`').nth(1)).collect();
+    let mut listed: Vec<_> = manual
+        .filter(|row| row.starts_with("| `leasehold_"))
+        .filter_map(|row| row.split('`').nth(1))
+        .collect();
     listed.sort_unstable();
     assert_eq!(recorded, listed);
 }

@@ -24,10 +24,13 @@ pub(super) struct PickyProxy {
 impl PickyProxy {
     pub(super) fn start(server: &Server, manner: Manner) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let (addr, upstream, running) = (listener.local_addr().unwrap(), server.addr(), Arc::new(()));
+        let (addr, upstream, running) =
+            (listener.local_addr().unwrap(), server.addr(), Arc::new(()));
         let is_running = Arc::downgrade(&running);
         thread::spawn(move || {
-            for client in listener.incoming().flatten().take_while(|_| is_running.strong_count() > 0) {
+            for client in
+                listener.incoming().flatten().take_while(|_| is_running.strong_count() > 0)
+            {
                 thread::spawn(move || serve(&client, upstream, manner));
             }
         });
@@ -52,7 +55,9 @@ fn serve(client: &TcpStream, upstream: SocketAddr, manner: Manner) -> io::Result
     let (mut replies, mut to_client) = (server.try_clone()?, client.try_clone()?);
     thread::spawn(move || io::copy(&mut replies, &mut to_client));
     let (mut parser, mut requests) = (redis::Parser::new(), BufReader::new(client));
-    while let Ok(Ok(words)) = parser.parse_value(&mut requests).map(redis::from_redis_value::<Vec<Vec<u8>>>) {
+    while let Ok(Ok(words)) =
+        parser.parse_value(&mut requests).map(redis::from_redis_value::<Vec<Vec<u8>>>)
+    {
         // The server makes up the other answers too, so that they keep their order.
         let mut command = redis::Cmd::new();
         match (&words[0][..], manner) {

@@ -5,8 +5,7 @@ use leasehold_testkit::{Server, Worker, eventually_async};
 
 use super::proxy::{Manner, PickyProxy};
 use crate::support::{
-    LONG, Rig, assert_fails_saying, assert_hands_over, connect, events, minimal_user,
-    with_query,
+    LONG, Rig, assert_fails_saying, assert_hands_over, connect, events, minimal_user, with_query,
 };
 
 fn without(commands: &[&str]) -> Rig {
@@ -59,7 +58,8 @@ async fn locks_work_behind_a_proxy_that_hangs_up_on_what_it_does_not_know() {
     assert_hands_over(&client, &connect(&proxy.url()).await).await;
     guard.release().await.unwrap();
     let findings = client.diagnose().await.unwrap();
-    let has_fix = |topic| findings.iter().any(|found| found.topic() == topic && found.fix().is_some());
+    let has_fix =
+        |topic| findings.iter().any(|found| found.topic() == topic && found.fix().is_some());
     assert!(has_fix("eviction") && has_fix("messages") && !has_fix("permissions"), "{findings:?}");
 }
 

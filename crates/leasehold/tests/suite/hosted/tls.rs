@@ -8,7 +8,9 @@ use leasehold_testkit::{Port, Proxy, Server, Worker};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use tempfile::TempDir;
 
-use crate::support::{Deadline, LONG, assert_fails, assert_fails_saying, assert_hands_over, connect};
+use crate::support::{
+    Deadline, LONG, assert_fails, assert_fails_saying, assert_hands_over, connect,
+};
 
 struct Authority {
     issuer: CertifiedIssuer<'static, KeyPair>,
@@ -140,7 +142,8 @@ async fn a_mistake_in_the_files_names_its_setting() {
     let authority = Authority::new();
     let server = authority.serve("no");
     let url = authority.url("rediss", server.port.addr());
-    let [missing, cert, key] = ["missing", "client.pem", "client.key"].map(|file| authority.path(file));
+    let [missing, cert, key] =
+        ["missing", "client.pem", "client.key"].map(|file| authority.path(file));
     for (settings, word) in [
         (format!("tls_ca={missing}"), "tls_ca"),
         (format!("tls_ca={key}"), "tls_ca"),

@@ -14,7 +14,8 @@ pub(crate) fn minimal_user(server: &Server, prefix: &str, rules: &[&str]) -> &'s
 
 /// The rules that the manual adds for this purpose.
 pub(crate) fn rules_for(purpose: &str) -> Vec<String> {
-    let row = MANUAL.split_once(&format!("\n| {purpose} | `+")).expect("the manual has no such row").1;
+    let row =
+        MANUAL.split_once(&format!("\n| {purpose} | `+")).expect("the manual has no such row").1;
     let rules = format!("+{}", row.split('`').next().unwrap().replace('\\', ""));
     rules.split(' ').map(str::to_owned).collect()
 }
