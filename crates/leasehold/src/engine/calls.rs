@@ -121,7 +121,7 @@ impl Engine {
 
     fn deliver(&mut self, serial: u64, flight: Flight, outcome: Outcome, sent: Sent) {
         let now = self.view.now;
-        let mut sighted = None;
+        let (mut sighted, mut missed_grant) = (None, false);
         self.update(serial, |job| {
             if job.flight != flight {
                 return;
@@ -131,7 +131,12 @@ impl Engine {
                 Outcome::Done(ms) => Some((None, Duration::from_millis(*ms))),
                 _ => None,
             };
+            let was_handed_over = matches!(outcome, Outcome::Done(token) if token <= sent.token_floor);
+            let was_untold = matches!(&job.work, Work::Claim(claim) if claim.is_untold(now));
             job.answered(outcome, sent, now);
+            missed_grant = was_handed_over
+                && was_untold
+                && matches!(&job.work, Work::Claim(claim) if claim.stage() == Stage::Holding);
             if let (Work::Claim(claim), Some((obstacle, retry_in))) = (&job.work, seen)
                 && claim.stage() == Stage::Queued
             {
@@ -141,6 +146,9 @@ impl Engine {
                 ));
             }
         });
+        if missed_grant {
+            self.view.reception.missed_grant(now);
+        }
         if let Some((name, sighting)) = sighted {
             self.watches.sighted(&name, sighting, &self.view, &mut self.timers);
         }

@@ -98,6 +98,10 @@ impl Claim {
         }
     }
 
+    pub(super) fn is_untold(&self, now: Time) -> bool {
+        matches!(&self.phase, Phase::Waiting(waiting) if waiting.is_untold(now))
+    }
+
     /// False once the reply to the operation in flight has ceased to matter.
     pub(super) fn awaits_reply(&self) -> bool {
         self.in_flight.is_some()

@@ -11,6 +11,7 @@ mod job;
 mod lanes;
 mod leaving;
 mod query;
+mod reception;
 mod ticket;
 mod timers;
 mod validity;
@@ -29,6 +30,7 @@ pub(crate) use self::command::{Answer, Ask, Change, Command, Limit, Parting, Wai
 use self::job::{Flight, Job, Work};
 use self::lanes::{Lanes, Spot};
 use self::query::Query;
+use self::reception::Reception;
 pub(crate) use self::ticket::{Stub, Ticket};
 use self::timers::{Timer, Timers};
 pub(crate) use self::validity::covering;
@@ -56,6 +58,7 @@ struct View {
     facts: Facts,
     last_reply: Time,
     hears_own_channel: bool,
+    reception: Reception,
 }
 
 /// The call that an answer came from.
@@ -158,8 +161,12 @@ impl Engine {
             Event::Reconnected => self.doubt_all(),
             Event::Primaries(slots) => self.primaries = slots,
             Event::Facts(facts) => {
-                self.view.facts = facts;
-                self.update_all(|_| {});
+                let before = std::mem::replace(&mut self.view.facts, facts);
+                // A renewal enters a hold in the ledger.
+                match before.eviction == facts.eviction || self.holds == 0 {
+                    true => self.update_all(|_| {}),
+                    false => self.doubt_all(),
+                }
             }
             Event::Listening(channel) if channel == self.scope.client_channel() => {
                 self.view.hears_own_channel = true;
@@ -181,6 +188,7 @@ impl Engine {
             Event::Deaf(channel) => self.watches.deafened(&channel, now, &mut self.timers),
             Event::Message { channel, message } => match message {
                 Message::Grant { serial, token, place } => {
+self.view.reception.heard_grant();
                     self.update_claim(serial, |claim| claim.offer(token, place))
                 }
                 Message::Look { serial } => {

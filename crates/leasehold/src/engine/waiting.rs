@@ -13,6 +13,8 @@ pub(super) const REFRESH: Duration = Duration::from_secs(1);
 const REFRESH_GRID: Duration = Duration::from_millis(250);
 /// A reply that is this late shows that the server is not answering.
 const OVERDUE: Duration = Duration::from_secs(1);
+/// By then a subscription that works is in place.
+const SUBSCRIBING: Duration = Duration::from_millis(200);
 const LONG_WAIT: Duration = Duration::from_secs(5);
 
 pub(super) struct Waiting {
@@ -35,6 +37,7 @@ pub(super) struct Waiting {
     entry: Option<Sent>,
     /// The token and the place in a grant message that has not been judged yet.
     offer: Option<(u64, u64)>,
+    was_told: bool,
     /// A release of this client may have been what blocked the last attempt.
     behind_own_release: bool,
 }
@@ -63,12 +66,18 @@ impl Waiting {
             place: 0,
             entry: None,
             offer: None,
+            was_told: false,
             behind_own_release: false,
         }
     }
 
     pub(super) fn is_queued(&self) -> bool {
         self.place > 0
+    }
+
+    /// Whether it could have had a grant message, and has had none.
+    pub(super) fn is_untold(&self, now: Time) -> bool {
+        self.is_queued() && !self.was_told && now.since(self.started) >= SUBSCRIBING
     }
 
     pub(super) fn asks_in_full(&self) -> bool {
@@ -216,6 +225,7 @@ impl Waiting {
     }
 
     pub(super) fn offer(&mut self, token: u64, place: u64) {
+self.was_told = true;
         self.offer = self.offer.max(Some((token, place)));
     }
 

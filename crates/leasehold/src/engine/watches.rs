@@ -56,7 +56,8 @@ impl Watch {
     }
 
     fn hears_grants(&self, view: &View) -> bool {
-        if view.facts.sharded { self.hears[0] } else { view.hears_own_channel }
+        let listens = if view.facts.sharded { self.hears[0] } else { view.hears_own_channel };
+        listens && !view.reception.fails
     }
 
     fn tell_observers(&self) {

@@ -111,6 +111,7 @@ local function finish_hold(lock, id, value, deadline)
   redis.call('PEXPIRE', lock.name, digits(math.max(1, redis.call('PTTL', lock.name)))) -- lets a full server go on
   redis.call('HSET', lock.name, id, value .. ' finished')
   if lock.mode == 'write' then
+    forget_in_ledger(id)
     return set_ttl(lock.name, deadline - now)
   end
   redis.call('ZADD', lock.side, digits(deadline), 'h' .. id)

@@ -8,7 +8,7 @@ use futures_util::FutureExt;
 use futures_util::future::{Shared, join_all};
 use rustc_hash::FxHashMap;
 use tokio::sync::mpsc::UnboundedReceiver;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep};
 
 use super::traces::Traces;
 use crate::config::Config;
@@ -22,13 +22,15 @@ use crate::sync::lock;
 /// A member with this many unanswered calls is sent no more, so a stopped one costs nothing.
 const MOST_CALLS: usize = 64;
 const DEBTS_IN_A_CALL: usize = 64;
-const DEBT_PAUSE: Duration = Duration::from_millis(200);
+const DEBT_PAUSE: Duration = Duration::from_millis(100);
 const DEBT_TIMEOUT: Duration = Duration::from_millis(2500);
 
 /// How long a member that a majority has outrun is waited for, if its answer still matters.
 const PATIENCE: Duration = Duration::from_millis(500);
 /// The same for one that has not answered its last call.
 const SHORT_PATIENCE: Duration = Duration::from_millis(50);
+/// How long a closing client tries to take its holds off a member that may have some.
+const FLUSH: Duration = Duration::from_secs(1);
 
 pub(super) type Answer = Result<Vec<Outcome>, Failure>;
 /// Resolves when a call is over.
@@ -53,6 +55,7 @@ struct State {
     latest: FxHashMap<u64, u64>,
     traces: Traces,
     is_paying: bool,
+    has_ever_answered: bool,
     /// Whether the last call was answered, if there has been one.
     answers: Option<bool>,
 }
@@ -75,6 +78,7 @@ impl Member {
                 latest: FxHashMap::default(),
                 traces: Traces::default(),
                 is_paying: false,
+has_ever_answered: false,
                 answers: None,
             }),
         })
@@ -122,10 +126,16 @@ impl Member {
         if lock(&self.state).answers == Some(true) { PATIENCE } else { SHORT_PATIENCE }
     }
 
-    /// Briefly waits until the calls made so far are over.
+    /// Briefly waits for the member's releases. What two clients leave on two members is a majority.
     pub(super) async fn flush(&self) {
-        let calls: Vec<_> = lock(&self.state).calls.values().cloned().collect();
-        let _ = timeout(self.patience(), join_all(calls)).await;
+        let began = Instant::now();
+        let is_worth_waiting = |state: &State| {
+            let patience = if state.has_ever_answered { FLUSH } else { SHORT_PATIENCE };
+            (state.is_paying || !state.calls.is_empty()) && began.elapsed() < patience
+        };
+        while is_worth_waiting(&lock(&self.state)) {
+            sleep(Duration::from_millis(1)).await;
+        }
     }
 
     async fn take_turn(self: &Arc<Self>, number: u64, ops: &[Op], timeout: Duration) -> Answer {
@@ -181,7 +191,9 @@ impl Member {
             match result {
                 Err(failure) if failure.fate == Fate::Unsent && is_stale => {}
                 result => {
-                    let answered = lock(&self.state).answers.replace(result.is_ok());
+                    let mut state = lock(&self.state);
+let answered = state.answers.replace(result.is_ok());
+state.has_ever_answered |= result.is_ok();
                     if result.is_ok() && answered == Some(false) {
                         // It may lack the holds that were taken while it was away.
                         self.quorums_events.send(Event::Reconnected);

@@ -3,7 +3,7 @@
 use leasehold_testkit::Server;
 
 use super::Store;
-use crate::support::{leftovers, longest_queue, minimal_user};
+use crate::support::{leftovers, longest_queue, minimal_user, rules_for};
 
 /// The manual's ACL, on a server with the eviction policy of hosted services.
 mod hosted {
@@ -29,7 +29,9 @@ impl<const TALKS: bool> Store for Restricted<TALKS> {
     fn start() -> Self {
         let server =
             Server::with_args(["--maxmemory", "256mb", "--maxmemory-policy", "volatile-lru"]);
-        let rules: &[&str] = if TALKS { &[] } else { &["-info", "-@pubsub"] };
+        let cache = rules_for("A cache");
+        let cache: Vec<_> = cache.iter().map(String::as_str).collect();
+        let rules: &[&str] = if TALKS { &cache } else { &["-info", "-@pubsub"] };
         Self { login: minimal_user(&server, "case", rules), server }
     }
 

@@ -113,7 +113,7 @@ async fn a_waiter_whose_queue_was_evicted_still_enters() {
     rig.until_queued(1).await;
     assert!(waiter.is_pending().await);
     drop(holder);
-    waiter.outcome().await.unwrap();
+    drop(waiter.outcome().await.unwrap());
 }
 
 #[tokio::test]
@@ -177,10 +177,10 @@ async fn a_server_that_can_evict_any_key_is_refused_unless_that_is_allowed() {
             }
         }
         let allowing = Client::builder(rig.url()).allow_eviction(true).connect().await.unwrap();
-        allowing.mutex("job").lock().await.unwrap();
+        drop(allowing.mutex("job").lock().await.unwrap());
 
         rig.server.run(&["CONFIG", "SET", "maxmemory", "0"]);
-        rig.client().await.mutex("unlimited").lock().await.unwrap();
+        drop(rig.client().await.mutex("unlimited").lock().await.unwrap());
     }
 }
 
@@ -198,9 +198,11 @@ async fn on_a_full_server_holders_renew_and_release_and_nothing_is_called_busy()
         }
         overfill(&rig.server);
 
-        let newcomer = connect(&url).await;
         for primitive in Primitive::ALL {
+            // A server lets a script go on once it has written, so no undo may share the call.
+            let newcomer = connect(&url).await;
             assert_fails(primitive.attempt(&newcomer, "free").await, ErrorKind::OutOfMemory);
+            let newcomer = connect(&url).await;
             assert_fails(primitive.request(&newcomer, "free").await, ErrorKind::OutOfMemory);
         }
         sleep(RENEWED + BRIEF).await;

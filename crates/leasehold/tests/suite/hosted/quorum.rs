@@ -223,6 +223,21 @@ async fn contenders_never_overlap_while_members_are_cut_off_in_turn() {
 }
 
 #[tokio::test]
+async fn closing_finishes_a_release_that_one_member_has_missed() {
+    let quorum = Quorum::start();
+    let client = quorum.client_through(&[0]).await;
+    let guard = client.mutex("job").lock().lease(LONG).await.unwrap();
+    quorum.until_adopted(0, "job", guard.token()).await;
+    quorum.members[0].proxy.refuse();
+    guard.release().await.unwrap();
+    let closing = client.close();
+    sleep(ms(100)).await;
+    quorum.members[0].proxy.heal();
+    closing.await;
+    assert!(quorum.members[0].holds("job").is_empty());
+}
+
+#[tokio::test]
 async fn a_holder_can_be_seen_and_revoked() {
     let quorum = Quorum::start();
     let (client, operator) = (quorum.client().await, quorum.client().await);
