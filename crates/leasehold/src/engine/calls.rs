@@ -131,7 +131,8 @@ impl Engine {
                 Outcome::Done(ms) => Some((None, Duration::from_millis(*ms))),
                 _ => None,
             };
-            let was_handed_over = matches!(outcome, Outcome::Done(token) if token <= sent.token_floor);
+            let was_handed_over =
+                matches!(outcome, Outcome::Done(token) if token <= sent.token_floor);
             let was_untold = matches!(&job.work, Work::Claim(claim) if claim.is_untold(now));
             job.answered(outcome, sent, now);
             missed_grant = was_handed_over

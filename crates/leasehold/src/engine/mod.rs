@@ -188,7 +188,7 @@ impl Engine {
             Event::Deaf(channel) => self.watches.deafened(&channel, now, &mut self.timers),
             Event::Message { channel, message } => match message {
                 Message::Grant { serial, token, place } => {
-self.view.reception.heard_grant();
+                    self.view.reception.heard_grant();
                     self.update_claim(serial, |claim| claim.offer(token, place))
                 }
                 Message::Look { serial } => {

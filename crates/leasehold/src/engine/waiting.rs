@@ -225,7 +225,7 @@ impl Waiting {
     }
 
     pub(super) fn offer(&mut self, token: u64, place: u64) {
-self.was_told = true;
+        self.was_told = true;
         self.offer = self.offer.max(Some((token, place)));
     }
 

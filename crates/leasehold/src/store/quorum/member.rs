@@ -78,7 +78,7 @@ impl Member {
                 latest: FxHashMap::default(),
                 traces: Traces::default(),
                 is_paying: false,
-has_ever_answered: false,
+                has_ever_answered: false,
                 answers: None,
             }),
         })
@@ -192,8 +192,8 @@ has_ever_answered: false,
                 Err(failure) if failure.fate == Fate::Unsent && is_stale => {}
                 result => {
                     let mut state = lock(&self.state);
-let answered = state.answers.replace(result.is_ok());
-state.has_ever_answered |= result.is_ok();
+                    let answered = state.answers.replace(result.is_ok());
+                    state.has_ever_answered |= result.is_ok();
                     if result.is_ok() && answered == Some(false) {
                         // It may lack the holds that were taken while it was away.
                         self.quorums_events.send(Event::Reconnected);

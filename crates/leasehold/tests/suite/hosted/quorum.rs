@@ -154,7 +154,7 @@ async fn a_holder_that_is_left_with_a_minority_hears_before_the_next_one_enters(
 #[tokio::test]
 async fn tokens_rise_across_majorities_when_one_members_clock_is_far_ahead() {
     let quorum = Quorum::start();
-    let mut last = 8_000_000_000_000_000_u64;
+    let mut last = 4_000_000_000_000_000_u64;
     let clients = [quorum.client_through(&[2]).await, quorum.client_through(&[0]).await];
     quorum.members[0].server.run(&["HSET", "leasehold__server", "token", &last.to_string()]);
     quorum.members[2].proxy.refuse();
