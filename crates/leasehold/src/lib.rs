@@ -55,3 +55,5 @@ pub use primitives::{
     RunError, RwLock, Semaphore,
 };
 pub use protocol::Mode;
+#[cfg(feature = "embedded")]
+pub use store::embedded::{MemoryStore, dump_embedded};

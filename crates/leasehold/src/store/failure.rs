@@ -55,7 +55,7 @@ pub(super) fn of_reply(error: &ServerError, ops: usize) -> Failure {
     of_text(error.code(), error.details().unwrap_or_default(), ops)
 }
 
-fn of_text(code: &str, details: &str, ops: usize) -> Failure {
+pub(super) fn of_text(code: &str, details: &str, ops: usize) -> Failure {
     let text = format!("{code} {details}");
     let cannot_serve = || Error::unreachable(format!("the server cannot serve: {text}"));
     // While a slot migrates, the keys of one operation may be together when those of several are not.

@@ -63,6 +63,15 @@ pub(crate) fn open(config: &Config, scope: Arc<Scope>, events: Events) -> Result
         "redis+quorum" | "rediss+quorum" | "valkey+quorum" | "valkeys+quorum" => {
             Ok(Arc::new(quorum::Quorum::new(config, &scope, &events)?))
         }
+        #[cfg(feature = "embedded")]
+        "memory" => Ok(Arc::new(embedded::memory::Memory::new(config, &scope, events)?)),
+        #[cfg(all(feature = "embedded", unix))]
+        "file" => Ok(Arc::new(embedded::file::Directory::new(config, &scope, events)?)),
+        #[cfg(not(feature = "embedded"))]
+        "memory" | "file" => Err(crate::Error::new(
+            crate::ErrorKind::Unsupported,
+            "memory:// and file:// need Leasehold's cargo feature \"embedded\"",
+        )),
         _ => Err(config.unknown_scheme()),
     }
 }

@@ -7,6 +7,8 @@ mod api;
 #[cfg(feature = "cache")]
 mod cache;
 mod contract;
+#[cfg(feature = "embedded")]
+mod embedded;
 mod hosted;
 mod server;
 mod support;

@@ -79,9 +79,8 @@ impl Interpreter {
     }
 
     fn evaluate(&self, keys: &[&[u8]], arguments: &[&[u8]]) -> mlua::Result<Answer> {
-        let table = |words: &[&[u8]]| {
-            self.lua.create_sequence_from(words.iter().map(|word| LuaString::wrap(word)))
-        };
+        let table =
+            |words: &[&[u8]]| self.lua.create_sequence_from(words.iter().map(LuaString::wrap));
         let reply: mlua::Value = self.call.call((table(keys)?, table(arguments)?))?;
         if let Some(table) = reply.as_table()
             && let Some(error) = table.raw_get::<Option<LuaString>>("err")?

@@ -19,6 +19,8 @@ mod waiting;
 
 #[cfg(feature = "cluster")]
 mod cluster;
+#[cfg(feature = "embedded")]
+mod embedded;
 mod quorum;
 mod restricted;
 #[cfg(feature = "sentinel")]

@@ -10,12 +10,21 @@ type Words<'a> = &'a [&'a [u8]];
 
 impl Keyspace {
     pub(crate) fn command(&mut self, words: Words) -> Answer {
-        let Some(answer) = self.write(words)? else { return self.read(words) };
-        let is_idle = matches!(words, [b"PUBLISH" | b"SPUBLISH", ..]) && answer == Value::Int(0);
-        if let Some(changes) = self.changes.as_mut().filter(|_| !is_idle) {
-            changes.push(words.iter().map(|word| word.to_vec()).collect());
+        match *words {
+            [b"PUBLISH" | b"SPUBLISH", channel, payload] => Ok(self.publish(channel, payload)),
+            // Not Redis's: subscriptions, in a form that a journal can hold.
+            [verb @ (b"LISTEN" | b"UNLISTEN"), channel, listener] => {
+                self.listen(number(listener)?, channel, verb == b"LISTEN");
+                Ok(Value::Okay)
+            }
+            _ => match self.write(words)? {
+                Some(answer) => {
+                    self.note(words);
+                    Ok(answer)
+                }
+                None => self.read(words),
+            },
         }
-        Ok(answer)
     }
 
     /// `None` if the command is not one that changes anything.
@@ -51,12 +60,6 @@ impl Keyspace {
                     let members: Vec<_> = set.range(min, max).cloned().collect();
                     members.iter().filter(|(_, member)| set.remove(member)).count()
                 })?
-            }
-            [b"PUBLISH" | b"SPUBLISH", channel, payload] => self.publish(channel, payload),
-            // Not Redis's: subscriptions, in a form that a journal can hold.
-            [verb @ (b"LISTEN" | b"UNLISTEN"), channel, listener] => {
-                self.listen(number(listener)?, channel, verb == b"LISTEN");
-                Value::Okay
             }
             _ => return Ok(None),
         }))

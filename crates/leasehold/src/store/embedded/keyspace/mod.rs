@@ -65,6 +65,7 @@ impl Keyspace {
     }
 
     pub(crate) fn listen(&mut self, listener: u64, channel: &[u8], on: bool) {
+        self.note(&[if on { b"LISTEN" } else { b"UNLISTEN" }, channel, &digits(listener)]);
         if on {
             self.listeners.entry(channel.to_vec()).or_default().insert(listener);
         } else if let Some(listeners) = self.listeners.get_mut(channel) {
@@ -83,7 +84,7 @@ impl Keyspace {
         });
     }
 
-    pub(crate) fn keys(&self) -> impl Iterator<Item = &[u8]> {
+    pub(crate) fn keys(&self) -> impl ExactSizeIterator<Item = &[u8]> {
         self.entries.keys().map(Vec::as_slice)
     }
 
@@ -113,11 +114,17 @@ impl Keyspace {
         }
     }
 
+    fn note(&mut self, words: &[&[u8]]) {
+        if let Some(changes) = &mut self.changes {
+            changes.push(words.iter().map(|word| word.to_vec()).collect());
+        }
+    }
+
     fn now_ms(&self) -> i64 {
         self.now_us / 1000
     }
 
-    fn remove(&mut self, key: &[u8]) -> bool {
+    pub(super) fn remove(&mut self, key: &[u8]) -> bool {
         let Some((key, entry)) = self.entries.remove_entry(key) else { return false };
         if let Some(deadline) = entry.deadline {
             self.deadlines.remove(&(deadline, key));

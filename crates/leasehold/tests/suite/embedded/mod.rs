@@ -1,0 +1,5 @@
+//! What is particular to `memory://` and `file://`.
+
+mod file;
+mod memory;
+mod processes;
