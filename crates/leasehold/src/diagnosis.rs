@@ -34,10 +34,11 @@ impl Client {
     ///
     /// It fails only if no server can be reached or logged in to, and takes at most about 10 s.
     ///
-    /// ```no_run
+    /// ```
     /// use leasehold::{Client, Severity};
     ///
-    /// let client = Client::connect_lazy("redis://127.0.0.1")?;
+    /// # let url = "memory://";
+    /// let client = Client::connect_lazy(url)?;
     /// for finding in client.diagnose().wait()? {
     ///     if finding.severity() >= Severity::Warning {
     ///         eprintln!("{} {}", finding.message(), finding.fix().unwrap_or_default());

@@ -1,9 +1,9 @@
 //! Distributed locks on Redis and Valkey: fair, fenced, renewed, and shared with Redisson.
 //!
-//! ```no_run
+//! ```
 //! # async fn save(_: leasehold::FencingToken) -> std::io::Result<()> { Ok(()) }
 //! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! let client = leasehold::Client::connect("redis://127.0.0.1").await?;
+//! let client = leasehold::Client::connect("memory://").await?; // or redis://HOST
 //! let invoice = client.mutex("lock:invoice:42");
 //!
 //! // The work is cancelled if the lease is lost.
@@ -57,3 +57,9 @@ pub use primitives::{
 pub use protocol::Mode;
 #[cfg(feature = "embedded")]
 pub use store::embedded::{MemoryStore, dump_embedded};
+
+/// Runs the examples of the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/embedded.md")]
+struct Manual;

@@ -51,7 +51,7 @@ impl Client {
 ///
 /// A key has up to 4,096 bytes, and a value up to 8 MiB.
 ///
-/// ```no_run
+/// ```
 /// # use std::{io, time::Duration};
 /// # async fn query_database() -> io::Result<Option<Vec<String>>> { Ok(Some(vec!["Tea".into()])) }
 /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {

@@ -18,7 +18,7 @@ impl Client {
     /// the client's prefix. The keys are walked in small steps, so a lock that is taken or released
     /// meanwhile may or may not be listed. Strings are left out: nothing shows that one is a lock.
     ///
-    /// ```no_run
+    /// ```
     /// # let client = leasehold::Client::connect("memory://").wait()?;
     /// let _guard = client.mutex("lock:invoice:42").lock().wait()?;
     /// let locks = client.list("lock:invoice:*").wait()?;

@@ -25,7 +25,7 @@ impl Client {
     /// A Redisson client cannot be told, which is [`Unsupported`](ErrorKind::Unsupported) without
     /// [`now`](Revoke::now). A key that is not recognisably a lock is a [`Clash`](ErrorKind::Clash).
     ///
-    /// ```no_run
+    /// ```
     /// # let client = leasehold::Client::connect("memory://").wait()?;
     /// let stuck = client.mutex("lock:import").lock().wait()?;
     /// let hit = client.revoke("lock:import").if_token(stuck.token()).wait()?;

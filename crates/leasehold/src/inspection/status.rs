@@ -111,7 +111,7 @@ impl Client {
     ///
     /// It fails as [`Clash`](crate::ErrorKind::Clash) if the key holds data that cannot be a lock.
     ///
-    /// ```no_run
+    /// ```
     /// # let client = leasehold::Client::connect("memory://").wait()?;
     /// let guard = client.mutex("lock:report").lock().label("March").wait()?;
     /// let status = client.status("lock:report").wait()?;

@@ -30,7 +30,7 @@ impl Client {
 
 /// Picks one leader among candidates, in order of arrival. Made by [`Client::election`].
 ///
-/// ```no_run
+/// ```
 /// # let client = leasehold::Client::connect("memory://").wait()?;
 /// let election = client.election("lock:scheduler");
 /// let office = election.campaign("worker-7").wait()?;
@@ -121,7 +121,7 @@ async fn read_leader(link: &Link, name: &Name) -> Result<(Option<Leader>, Durati
 /// `Stream` of what [`changed`](Self::changed) yields. That goes on after an error, unless the
 /// client is closed or the name cannot be used.
 ///
-/// ```no_run
+/// ```
 /// # let client = leasehold::Client::connect("memory://").wait()?;
 /// let election = client.election("lock:router");
 /// let mut changes = election.changes();

@@ -17,8 +17,8 @@ use crate::sync::lock;
 ///
 /// An owner that writes can also read, and is left reading when its last write guard goes.
 ///
-/// ```no_run
-/// # let client = leasehold::Client::connect("redis://127.0.0.1").wait()?;
+/// ```
+/// # let client = leasehold::Client::connect("memory://").wait()?;
 /// let (stock, me) = (client.mutex("lock:stock"), leasehold::Owner::new());
 /// let outer = stock.lock().owner(&me).wait()?;
 /// let inner = stock.lock().owner(&me).wait()?;

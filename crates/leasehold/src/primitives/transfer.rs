@@ -24,7 +24,7 @@ impl Guard {
     /// If it fails, the guard is dropped. A guard that has an [`Owner`](crate::Owner) is refused,
     /// since others could share its hold.
     ///
-    /// ```no_run
+    /// ```
     /// # use std::time::Duration;
     /// # let client = leasehold::Client::connect("memory://").wait()?;
     /// let guard = client.mutex("lock:deploy").lock().wait()?;
