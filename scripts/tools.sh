@@ -27,20 +27,26 @@ conda_forge() {
     return 1
 }
 
-# debian_server DIR: unpacks Debian's server into DIR. Installing it would also start a service.
-debian_server() {
+# debian DIR PACKAGE...: unpacks Debian's packages into DIR. Installing them could start a service.
+debian() {
     local dir=$1 package
+    shift
     local apt=(apt-get -qq -o Debug::NoLocking=1 -o APT::Sandbox::User="$(id -un)"
         -o Dir::State::Lists="$dir/apt/lists" -o Dir::Cache="$dir/apt")
     have apt-get &&
         mkdir -p "$dir/bin" "$dir/apt/lists/partial" "$dir/apt/archives/partial" &&
         "${apt[@]}" update >&2 &&
-        "${apt[@]}" install --download-only --reinstall --no-install-recommends \
-            redis-server redis-tools >&2 || return
+        "${apt[@]}" install --download-only --reinstall --no-install-recommends "$@" >&2 ||
+        return
     for package in "$dir"/apt/archives/*.deb; do
         dpkg-deb --extract "$package" "$dir" || return
     done
     rm -r "$dir/apt"
+}
+
+debian_server() {
+    local dir=$1
+    debian "$dir" redis-server redis-tools || return
     cat >"$dir/bin/redis-server" <<'WRAPPER'
 #!/bin/sh
 usr=$(dirname "$0")/../usr
@@ -63,4 +69,20 @@ need_server() {
     echo "No redis-server or valkey-server on PATH: fetching one." >&2
     debian_server "$dir" || { rm -rf "$dir" && conda_forge "$dir" redis-server; } || homebrew_server ||
         fail "found no server through apt, conda-forge or Homebrew: put redis-server or valkey-server on PATH"
+}
+
+find_libfaketime() {
+    for libfaketime in {,"$tools/faketime"}{/usr/lib/*,/usr/lib64,/usr/lib,/lib}/faketime/libfaketimeMT.so.1; do
+        [[ -f $libfaketime ]] && return
+    done
+    return 1
+}
+
+# Sets $libfaketime to the library that gives a process a wall clock of its own.
+need_libfaketime() {
+    local dir=$tools/faketime
+    find_libfaketime && return
+    echo "No libfaketime: fetching it." >&2
+    debian "$dir" libfaketime || { rm -rf "$dir" && conda_forge "$dir" libfaketime; } || true
+    find_libfaketime || fail "found no libfaketime through apt or conda-forge: install it"
 }

@@ -1,4 +1,7 @@
 //! The driver for rslock, rlock, the hand-made recipe and two references.
+//! Given an argument, it is a worker in a fault run.
+
+mod faults;
 
 use std::hint::black_box;
 use std::sync::{Condvar, Mutex};
@@ -7,6 +10,7 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use leasehold_bench_driver::catalog::{self, Catalog};
 use leasehold_bench_driver::protocol::{Job, Kind, Style};
+use leasehold_bench_driver::recipe::{Recipe, Taken};
 use leasehold_bench_driver::{Library, first_job, serve};
 use redis::AsyncCommands;
 use rlock::{async_lock, sync_lock};
@@ -15,10 +19,13 @@ use rlock::{async_lock, sync_lock};
 const LEASE: Duration = Duration::from_secs(30);
 
 fn main() -> Result<()> {
+    if let Some(assignment) = std::env::args().nth(1) {
+        return faults::work(&assignment);
+    }
     let job = first_job()?;
     match job.library.as_str() {
         "recipe" if job.kind == Kind::Cache => serve::<RecipeCache>(&job),
-        "recipe" => serve::<Recipe>(&job),
+        "recipe" => serve::<RecipeLock>(&job),
         "rslock" => serve::<Rslock>(&job),
         "rlock" if job.style == Style::Threads => serve::<BlockingRlock>(&job),
         "rlock" => serve::<Rlock>(&job),
@@ -28,50 +35,21 @@ fn main() -> Result<()> {
     }
 }
 
-/// `SET NX` every 100 ms, and a script that deletes the key if it is still ours.
-struct Recipe {
-    connection: redis::aio::MultiplexedConnection,
-    unlock: redis::Script,
-}
+struct RecipeLock(Recipe);
 
-impl Recipe {
-    const RETRY: Duration = Duration::from_millis(100);
-
-    async fn try_lock(&self, name: &str) -> Result<Option<(String, String)>> {
-        let id = format!("{:032x}", fastrand::u128(..));
-        let mut set = redis::cmd("SET");
-        set.arg((name, &id, "NX", "EX", LEASE.as_secs()));
-        let taken: bool = set.query_async(&mut self.connection.clone()).await?;
-        Ok(taken.then(|| (name.to_owned(), id)))
-    }
-}
-
-impl Library for Recipe {
-    type Guard = (String, String);
+impl Library for RecipeLock {
+    type Guard = Taken;
 
     async fn connect(job: &Job) -> Result<Self> {
-        let client = redis::Client::open(job.url.as_str())?;
-        Ok(Self {
-            connection: client.get_multiplexed_async_connection().await?,
-            unlock: redis::Script::new(
-                "return redis.call('GET', KEYS[1]) == ARGV[1] and redis.call('DEL', KEYS[1])",
-            ),
-        })
+        Ok(Self(Recipe::open(&job.url).await?))
     }
 
-    async fn acquire(&self, _: &Job, name: &str, _: bool) -> Result<Self::Guard> {
-        loop {
-            if let Some(guard) = self.try_lock(name).await? {
-                return Ok(guard);
-            }
-            tokio::time::sleep(Self::RETRY).await;
-        }
+    async fn acquire(&self, _: &Job, name: &str, _: bool) -> Result<Taken> {
+        Ok(self.0.lock(name, LEASE).await?)
     }
 
-    async fn release(&self, _: &Job, (name, id): Self::Guard) -> Result<()> {
-        let (mut unlock, mut connection) = (self.unlock.key(name), self.connection.clone());
-        let deleted: bool = unlock.arg(id).invoke_async(&mut connection).await?;
-        ensure!(deleted, "the lock was lost");
+    async fn release(&self, _: &Job, taken: Taken) -> Result<()> {
+        ensure!(self.0.unlock(taken).await?, "the lock was lost");
         Ok(())
     }
 }
@@ -83,7 +61,7 @@ impl Library for RecipeCache {
     type Guard = ();
 
     async fn connect(job: &Job) -> Result<Self> {
-        Recipe::connect(job).await.map(Self)
+        Ok(Self(Recipe::open(&job.url).await?))
     }
 
     async fn acquire(&self, job: &Job, name: &str, _: bool) -> Result<()> {
@@ -93,12 +71,12 @@ impl Library for RecipeCache {
                 black_box(serde_json::from_slice::<Catalog>(&json)?);
                 return Ok(());
             }
-            if let Some(guard) = self.0.try_lock(&format!("{name}:lock")).await? {
+            if let Some(guard) = self.0.try_lock(&format!("{name}:lock"), LEASE).await? {
                 if !connection.exists::<_, bool>(name).await? {
                     let json = serde_json::to_vec(&catalog::load(job.bytes).await)?;
                     () = connection.set_ex(name, json, catalog::TTL.as_secs()).await?;
                 }
-                self.0.release(job, guard).await?;
+                ensure!(self.0.unlock(guard).await?, "the lock was lost");
             } else {
                 tokio::time::sleep(Recipe::RETRY).await;
             }
@@ -112,15 +90,20 @@ impl Library for RecipeCache {
 
 struct Rslock(rslock::LockManager);
 
+impl Rslock {
+    fn new(url: &str) -> Self {
+        Self(rslock::LockManager::new(match url.strip_prefix("redis+quorum://") {
+            Some(members) => members.split(',').map(|m| format!("redis://{m}")).collect(),
+            None => vec![url.to_owned()],
+        }))
+    }
+}
+
 impl Library for Rslock {
     type Guard = rslock::LockGuard;
 
     async fn connect(job: &Job) -> Result<Self> {
-        let urls = match job.url.strip_prefix("redis+quorum://") {
-            Some(members) => members.split(',').map(|m| format!("redis://{m}")).collect(),
-            None => vec![job.url.clone()],
-        };
-        Ok(Self(rslock::LockManager::new(urls)))
+        Ok(Self::new(&job.url))
     }
 
     async fn acquire(&self, _: &Job, name: &str, _: bool) -> Result<Self::Guard> {

@@ -4,6 +4,7 @@
 pub mod catalog;
 mod cycles;
 pub mod protocol;
+pub mod recipe;
 mod standing;
 
 use std::io::{BufWriter, Write, stdin, stdout};

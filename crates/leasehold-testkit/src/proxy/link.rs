@@ -12,7 +12,7 @@ use memchr::memmem;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::trap::{Action, Snare};
-use super::{Direction, Network, Scope};
+use super::{Direction, Network, Scope, addresses};
 
 /// How often held bytes look whether they may go on.
 const RECHECK: Duration = Duration::from_millis(2);
@@ -105,7 +105,11 @@ impl Link {
             }
             self.spring_snares(direction);
         }
-        Packet { due, bytes: bytes.to_vec() }
+        let mut bytes = bytes.to_vec();
+        if direction == Direction::Replies {
+            addresses::translate(&mut bytes, &self.network.state().aliases);
+        }
+        Packet { due, bytes }
     }
 
     fn note_request(&self, bytes: &[u8]) {

@@ -1,5 +1,6 @@
 //! A TCP proxy that makes the network misbehave.
 
+mod addresses;
 mod link;
 mod trap;
 
@@ -48,6 +49,8 @@ struct Network(Mutex<State>);
 #[derive(Debug)]
 struct State {
     upstream: SocketAddr,
+    /// Ports that servers name, and those that clients hear instead.
+    aliases: Vec<(u16, u16)>,
     delays: [Duration; 2],
     holding: [bool; 2],
     /// Each with the number of connections that existed when it opened.
@@ -72,6 +75,7 @@ impl Proxy {
         let addr = listener.local_addr().expect("a listener has an address");
         let network = Arc::new(Network(Mutex::new(State {
             upstream,
+            aliases: Vec::new(),
             delays: [Duration::ZERO; 2],
             holding: [false; 2],
             black_holes: Vec::new(),
@@ -101,6 +105,12 @@ impl Proxy {
     /// Sends new connections to another server.
     pub fn redirect(&self, upstream: SocketAddr) {
         self.network.state().upstream = upstream;
+    }
+
+    /// Replaces `server` with `alias` wherever a reply names it, so that a client of a Sentinel
+    /// group or a Cluster can be kept behind proxies of its own.
+    pub fn translate(&self, server: SocketAddr, alias: SocketAddr) {
+        self.network.state().aliases.push((server.port(), alias.port()));
     }
 
     /// Delays everything that travels in `direction`, without limiting throughput.

@@ -1,0 +1,68 @@
+//! A primary, two replicas and three sentinels.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use leasehold_testkit::{SentinelGroup, Server, ServerBuilder};
+
+use super::{is_replicating, patiently};
+
+const SERVICE: &str = SentinelGroup::SERVICE;
+const REPLICAS: usize = 2;
+
+/// Replicas and sentinels log in as `peer`, so that a primary can shut them out and keep its clients.
+pub(super) const USERS: &str =
+    "user default on nopass ~* &* +@all\nuser peer on >peer ~* &* +@all\n";
+
+type Instance = HashMap<String, String>;
+
+pub(super) fn start(settings: ServerBuilder, users: &Path) -> SentinelGroup {
+    let settings = settings.args(["--aclfile", &users.display().to_string()]).args([
+        "--masteruser",
+        "peer",
+        "--masterauth",
+        "peer",
+    ]);
+    let login = format!("sentinel auth-user {SERVICE} peer\nsentinel auth-pass {SERVICE} peer");
+    SentinelGroup::start_with(REPLICAS, settings, &login)
+}
+
+pub(crate) fn isolate(server: &Server, on: bool) {
+    server.run(&["ACL", "SETUSER", "peer", if on { "-@all" } else { "+@all" }]);
+    server.run(&["CLIENT", "KILL", "USER", "peer"]);
+}
+
+pub(super) fn order_failover(group: &SentinelGroup) {
+    patiently("a sentinel accepts the order", || {
+        group.sentinels[0].try_query::<()>(&["SENTINEL", "FAILOVER", SERVICE]).is_ok()
+    });
+}
+
+/// Returns whether the group is whole. Once the sentinels agree, it points stray servers at the
+/// primary, which they would do themselves some ten seconds later.
+pub(super) fn mend(group: &SentinelGroup) -> bool {
+    let primary = group.primary();
+    let port = primary.port().to_string();
+    let agrees = |sentinel: &Server| {
+        let seen: Instance = sentinel.query(&["SENTINEL", "MASTER", SERVICE]);
+        seen["flags"] == "master" && seen["port"] == port
+    };
+    if !group.sentinels.iter().all(agrees) || !primary.is_primary() {
+        return false;
+    }
+    let mut is_whole = true;
+    for replica in group.servers.iter().filter(|server| server.port() != primary.port()) {
+        if replica.info("master_port").as_ref() != Some(&port) {
+            replica.run(&["REPLICAOF", "127.0.0.1", &port]);
+        }
+        is_whole &= is_replicating(replica);
+    }
+    is_whole && group.sentinels.iter().all(sees_all)
+}
+
+fn sees_all(sentinel: &Server) -> bool {
+    [("REPLICAS", "slave"), ("SENTINELS", "sentinel")].iter().all(|(peers, well)| {
+        let peers: Vec<Instance> = sentinel.query(&["SENTINEL", peers, SERVICE]);
+        peers.iter().all(|peer| peer["flags"] == *well)
+    })
+}
