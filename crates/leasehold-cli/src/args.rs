@@ -7,33 +7,46 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand, ValueHint};
 use leasehold::{Handle, parse_duration};
 
+// A manual page wraps any line of these that is over 70 columns.
 const EXAMPLES: &str = "\
 Examples:
-  leasehold --local run backup -- ./backup.sh          one at a time on this host
-  export LEASEHOLD_URL=redis://redis.internal          or across all hosts
-  leasehold run migrate -w 10m -- ./migrate up         wait up to ten minutes
-  leasehold run report --hold-at-least 5m -- ./report  from cron: one host runs it
-  leasehold status migrate                             who holds it, and who waits
-  leasehold revoke migrate                             stop a stuck job, then free its lock
+  # One at a time on this host
+  leasehold --local run backup -- ./backup.sh
+
+  # Across all hosts, waiting up to ten minutes
+  export LEASEHOLD_URL=redis://redis.internal
+  leasehold run migrate -w 10m -- ./migrate up
+
+  # From cron on every host: one of them runs it
+  leasehold run report --hold-at-least 5m -E 0 -- ./report
+
+  # See who is stuck, stop that job, and free its lock
+  leasehold status migrate
+  leasehold revoke migrate
 
 Exit status:
-  the job's own, or 128+N if signal N ended it
-  64   usage                     78   store unsafe, or the name is not a lock
-  69   store unreachable         79   lock lost, even if the job exited 0
-  70   any other failure         124  --max-hold reached
-  75   busy                      126  the command cannot be run
-  77   access denied             127  the command was not found";
+  The job's own, or 128+N if signal N ended it.
+  64  usage               78   store unsafe, or name not a lock
+  69  store unreachable   79   lock lost, even if the job exited 0
+  70  any other failure   124  --max-hold reached
+  75  busy                126  the command cannot be run
+  77  access denied       127  the command was not found";
 
 const RUN_EXAMPLES: &str = "\
 DUR is 500ms, 10s, '1h 30m', or plain seconds such as 0.5.
-The command gets LEASEHOLD_NAME and LEASEHOLD_TOKEN, a fencing token that rises with every grant.
+
+The command gets LEASEHOLD_NAME, and LEASEHOLD_TOKEN: a fencing
+token that rises with every grant.
 
 Examples:
-  leasehold run deploy -- ./deploy.sh prod
-  leasehold run sync -n -E 0 -- rsync -a src/ dst/     skip quietly if it is running
-  leasehold run gpu --limit 4 -- ./train               four at a time
-  leasehold run db --shared -- pg_dump app             beside other readers
-  leasehold run etl --max-hold 1h -- sh -c 'a | b'     there is no implicit shell";
+  # Skip quietly if it is already running
+  leasehold run sync -n -E 0 -- rsync -a src/ dst/
+
+  # Four at a time
+  leasehold run gpu --limit 4 -- ./train
+
+  # There is no implicit shell
+  leasehold run etl --max-hold 1h -- sh -c 'extract | load'";
 
 const ACQUIRE_EXAMPLE: &str = "\
 Example:
@@ -107,6 +120,8 @@ pub(crate) enum Command {
     Watch(ListArgs),
     /// Stop a lock's holders, and wait until they have let go
     Revoke(RevokeArgs),
+    /// Check the store for what matters to a lock, and say how to fix it
+    Doctor(Format),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// Write the manual pages into a directory

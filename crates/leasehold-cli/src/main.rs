@@ -16,7 +16,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use crate::args::{Cli, Command};
-use crate::commands::{handles, look, manual, revoke, run, watch};
+use crate::commands::{doctor, handles, look, manual, revoke, run, watch};
 use crate::exit::{Code, Exit, Failure};
 use crate::job::guardian;
 
@@ -44,6 +44,7 @@ fn execute(cli: Cli) -> Result<Exit, Failure> {
             Command::List(args) => look::list(&client()?, &args).await,
             Command::Watch(args) => watch::watch(&client()?, &args).await,
             Command::Revoke(args) => revoke::revoke(&client()?, &args).await,
+            Command::Doctor(format) => doctor::doctor(&client()?, format).await,
             Command::Completions { shell } => manual::completions(shell),
             Command::Man { directory } => manual::man(&directory),
         }

@@ -1,5 +1,6 @@
 //! One module for each group of subcommands.
 
+pub(crate) mod doctor;
 pub(crate) mod handles;
 mod lock;
 pub(crate) mod look;

@@ -66,7 +66,7 @@ impl Outer {
 
     /// The value for our own job. Outer holds cover it only if we are in their group.
     pub(super) fn holders_with(&self, client: &Client) -> String {
-        if self.group == Some(Group::ours()) {
+        if self.group.is_some_and(Group::is_ours) {
             format!("{} {}", self.holders, client.id())
         } else {
             client.id().into()

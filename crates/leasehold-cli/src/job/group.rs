@@ -1,7 +1,7 @@
 //! The job's process group.
 
 use rustix::io::Errno;
-use rustix::process::{Pid, Signal, getpgrp, kill_process_group, setpgid, test_kill_process_group};
+use rustix::process::{Pid, Signal, kill_process_group, setpgid, test_kill_process_group};
 
 use super::terminal::Terminal;
 
@@ -10,14 +10,20 @@ use super::terminal::Terminal;
 pub(crate) struct Group(pub(crate) Pid);
 
 impl Group {
-    pub(crate) fn ours() -> Self {
-        Self(getpgrp())
+    /// `None` in a container whose first process was left in a group outside it.
+    pub(crate) fn ours() -> Option<Self> {
+        // SAFETY: it takes no arguments and cannot fail. rustix's wrapper assumes that it is not 0.
+        Pid::from_raw(unsafe { libc::getpgrp() }).map(Self)
+    }
+
+    pub(crate) fn is_ours(self) -> bool {
+        Self::ours() == Some(self)
     }
 
     /// Moves this process into the group, with the terminal if we had it. That works only from the
     /// group's own session, and while it has a member.
     pub(crate) fn join(self) -> bool {
-        if self == Self::ours() {
+        if self.is_ours() {
             return true;
         }
         let terminal = Terminal::open().filter(Terminal::is_ours);

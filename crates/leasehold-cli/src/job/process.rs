@@ -67,7 +67,7 @@ impl Job {
             Err(error) => {
                 guardian.dismiss();
                 if let Some(terminal) = lent {
-                    terminal.give_to(Group::ours());
+                    terminal.take_back();
                 }
                 match Errno::from_io_error(&error) {
                     Some(Errno::TIME) => Ok(None),

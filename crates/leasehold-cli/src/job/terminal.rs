@@ -26,7 +26,7 @@ impl Terminal {
 
     /// Whether our own process group is in the foreground.
     pub(crate) fn is_ours(&self) -> bool {
-        self.belongs_to(Group::ours())
+        Group::ours().is_some_and(|group| self.belongs_to(group))
     }
 
     pub(super) fn belongs_to(&self, group: Group) -> bool {
@@ -45,11 +45,17 @@ impl Terminal {
         let _ = disposition::while_ignored(Signal::TTOU, || tcsetpgrp(&self.device, group.0));
     }
 
+    pub(super) fn take_back(&self) {
+        if let Some(ours) = Group::ours() {
+            self.give_to(ours);
+        }
+    }
+
     /// Returns whether the group had it.
     pub(super) fn take_from(&self, group: Group) -> bool {
         let had_it = self.belongs_to(group);
         if had_it {
-            self.give_to(Group::ours());
+            self.take_back();
         }
         had_it
     }

@@ -1,6 +1,8 @@
 //! The command, tested from outside: real processes, real servers and a real terminal.
 
+mod doctor;
 mod handles;
+mod local;
 mod looking;
 mod loss;
 mod nested;
