@@ -1,13 +1,18 @@
 //! The driver for Leasehold.
 
-use anyhow::{Result, bail};
+use std::convert::Infallible;
+use std::hint::black_box;
+
+use anyhow::{Context, Result, bail};
 use futures_util::future::try_join_all;
-use leasehold::{Client, Guard};
+use leasehold::{Cache, Client, Guard};
+use leasehold_bench_driver::catalog::{self, Catalog};
 use leasehold_bench_driver::protocol::{Job, Kind, Style, duration};
 use leasehold_bench_driver::{Library, first_job, serve};
 
 fn main() -> Result<()> {
-    serve::<Locks>(&first_job()?)
+    let job = first_job()?;
+    if job.kind == Kind::Cache { serve::<Cached>(&job) } else { serve::<Locks>(&job) }
 }
 
 /// Returns once every shard is past the grace of a server that has just started.
@@ -34,7 +39,8 @@ impl Library for Locks {
             Kind::Read | Kind::MostlyRead => self.0.rwlock(name).read(),
             Kind::Permit => self.0.semaphore(name, job.limit).acquire(1),
             Kind::Several => self.0.mutexes(Job::several(name)).lock(),
-            other => bail!("{other:?} is not a lock"),
+            Kind::Election => self.0.election(name).campaign("candidate"),
+            Kind::Cache => bail!("a cache is not a lock"),
         };
         if let Some(lease) = job.lease {
             request = request.lease(duration(lease));
@@ -53,6 +59,31 @@ impl Library for Locks {
             Style::Threads => guard.release().wait()?,
             Style::Async | Style::CurrentThread => guard.release().await?,
         }
+        Ok(())
+    }
+}
+
+struct Cached(Cache<Catalog>);
+
+impl Library for Cached {
+    type Guard = ();
+
+    async fn connect(job: &Job) -> Result<Self> {
+        Ok(Self(connect(job).await?.cache("catalog", catalog::TTL)))
+    }
+
+    async fn acquire(&self, job: &Job, name: &str, _: bool) -> Result<()> {
+        let found = |catalog| Ok::<_, Infallible>(Some(catalog));
+        let catalog = if job.style == Style::Threads {
+            self.0.get_or_load_blocking(name, || found(catalog::load_blocking(job.bytes)))?
+        } else {
+            self.0.get_or_load(name, || async { found(catalog::load(job.bytes).await) }).await?
+        };
+        black_box(catalog.context("the catalog was not found")?);
+        Ok(())
+    }
+
+    async fn release(&self, _: &Job, (): ()) -> Result<()> {
         Ok(())
     }
 }

@@ -25,6 +25,15 @@ pub struct Category {
 /// Takes 50 ms to make a catalog of about this many bytes of JSON.
 pub async fn load(bytes: usize) -> Catalog {
     tokio::time::sleep(LOAD_TIME).await;
+    make(bytes)
+}
+
+pub fn load_blocking(bytes: usize) -> Catalog {
+    std::thread::sleep(LOAD_TIME);
+    make(bytes)
+}
+
+fn make(bytes: usize) -> Catalog {
     let category = |index| Category { id: 100_000 + index, title: format!("Category {index:030}") };
     let catalog = (0..bytes / CATEGORY_BYTES).map(category).collect();
     LOADS_ENDED.lock().unwrap().push(now());
