@@ -8,14 +8,17 @@ use crate::support::Site;
 #[test]
 fn doctor_covers_what_matters_to_a_lock() {
     let report = Site::new().call("doctor").succeeds();
-    for topic in ["round trip", "version", "topology", "replicas", "eviction", "persistence", "permissions"] {
+    for topic in
+        ["round trip", "version", "topology", "replicas", "eviction", "persistence", "permissions"]
+    {
         assert!(report.contains(topic), "no {topic} in {report}");
     }
 }
 
 #[test]
 fn a_server_that_can_evict_locks_is_refused_and_doctor_says_how_to_fix_it() {
-    let site = Site::on(Server::with_args(["--maxmemory", "64mb", "--maxmemory-policy", "allkeys-lru"]));
+    let site =
+        Site::on(Server::with_args(["--maxmemory", "64mb", "--maxmemory-policy", "allkeys-lru"]));
     site.call("run x -- true").fails(78, "allkeys-lru");
     assert!(site.call("doctor").exits(78).contains("Fix: "));
     let findings: Vec<Value> = serde_json::from_str(&site.call("doctor --json").exits(78)).unwrap();

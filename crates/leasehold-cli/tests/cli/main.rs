@@ -9,6 +9,7 @@ mod nested;
 mod revoke;
 mod run;
 mod signals;
+mod stores;
 mod support;
 mod terminal;
 mod usage;

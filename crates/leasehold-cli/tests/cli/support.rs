@@ -57,6 +57,11 @@ impl Site {
         (proxy, flag)
     }
 
+    /// A name that no other test uses. `--local` is the user's real store, which all of them share.
+    pub(crate) fn own_name(&self) -> String {
+        format!("test:{}:{}", std::process::id(), self.server.port())
+    }
+
     pub(crate) fn path(&self, file: &str) -> PathBuf {
         self.dir.path().join(file)
     }
