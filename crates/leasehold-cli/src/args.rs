@@ -133,6 +133,7 @@ pub(crate) enum Command {
 #[command(allow_negative_numbers = true)]
 pub(crate) struct LockArgs {
     /// The lock's name, which is also its key in the store
+    #[arg(value_parser = parse_name)]
     pub(crate) name: String,
     /// Fail at once if the lock is busy
     #[arg(short, long, conflicts_with = "wait")]
@@ -155,6 +156,14 @@ pub(crate) struct LockArgs {
     /// A note for whoever looks at the lock's status
     #[arg(long, value_name = "TEXT")]
     pub(crate) label: Option<String>,
+}
+
+impl LockArgs {
+    /// How long to wait for a holder. `None` is for ever.
+    pub(crate) fn timeout(&self) -> Option<Duration> {
+        let at_once = self.nonblock || self.hold_at_least.is_some();
+        self.wait.or(at_once.then_some(Duration::ZERO))
+    }
 }
 
 #[derive(Args)]
@@ -201,6 +210,11 @@ pub(crate) struct RevokeArgs {
     /// Only the holder that has this token
     #[arg(long, value_name = "N")]
     pub(crate) if_token: Option<u64>,
+}
+
+/// A stray space, or the CR of a file saved on Windows, would make another lock that looks the same.
+fn parse_name(text: &str) -> Result<String, &'static str> {
+    if text.trim() == text { Ok(text.into()) } else { Err("it begins or ends with white space") }
 }
 
 fn parse_positive(text: &str) -> Result<Duration, String> {

@@ -10,6 +10,7 @@ mod output;
 mod signals;
 mod store;
 mod text;
+mod usage;
 
 use std::process::ExitCode;
 
@@ -17,14 +18,14 @@ use clap::Parser;
 
 use crate::args::{Cli, Command};
 use crate::commands::{doctor, handles, look, manual, revoke, run, watch};
-use crate::exit::{Code, Exit, Failure};
+use crate::exit::{Exit, Failure};
 use crate::job::guardian;
 
 fn main() -> ExitCode {
     let result = if guardian::is_this_process() {
         guardian::serve().map(|()| Exit::SUCCESS).map_err(Failure::from)
     } else {
-        Cli::try_parse().map_or_else(|error| Ok(explain(&error)), execute)
+        Cli::try_parse().map_or_else(|error| Ok(usage::explain(error)), execute)
     };
     result.unwrap_or_else(Failure::report).conclude()
 }
@@ -49,25 +50,4 @@ fn execute(cli: Cli) -> Result<Exit, Failure> {
             Command::Man { directory } => manual::man(&directory),
         }
     })
-}
-
-/// Prints help, the version or a usage error.
-fn explain(error: &clap::Error) -> Exit {
-    use std::io::Write;
-
-    // A failure to print leaves nobody to tell.
-    if !error.use_stderr() {
-        let _ = error.print();
-        return Exit::SUCCESS;
-    }
-    // The message repeats a misplaced argument, and that may be a URL with a password in it.
-    let arguments = std::env::args_os().map(|argument| argument.to_string_lossy().into_owned());
-    let message = arguments.fold(error.render().ansi().to_string(), |message, argument| {
-        match argument.split_once("://") {
-            Some((_, address)) if address.contains(['@', '?']) => message.replace(address, "..."),
-            _ => message,
-        }
-    });
-    let _ = write!(anstream::stderr(), "{message}");
-    Exit::Status(Code::Usage as u8)
 }

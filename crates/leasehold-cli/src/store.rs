@@ -37,16 +37,22 @@ pub(crate) fn client(args: &StoreArgs) -> Result<Client, Failure> {
         ));
     }
     let mut builder = Client::builder(&url);
-    if let Some(password) = password(args)? {
+    if let Some(password) = password(args, &url)? {
         builder = builder.password(&password);
     }
     Ok(builder.connect_lazy()?)
 }
 
-fn password(args: &StoreArgs) -> Result<Option<String>, Failure> {
+fn password(args: &StoreArgs, url: &str) -> Result<Option<String>, Failure> {
+    // The variables may be meant for another store, such as that of a run around this one.
+    if args.password_file.is_none() && has_password(url) {
+        return Ok(None);
+    }
     let from_environment = variable("LEASEHOLD_PASSWORD_FILE")?.map(PathBuf::from);
     let Some(path) = args.password_file.clone().or(from_environment) else {
-        return variable("LEASEHOLD_PASSWORD");
+        // A secret that was made with `echo` or an editor ends in a line break.
+        let password = variable("LEASEHOLD_PASSWORD")?;
+        return Ok(password.map(|text| text.trim_end_matches(['\r', '\n']).to_owned()));
     };
     read_password(&path).map(Some).map_err(|error| {
         Failure::new(
@@ -54,6 +60,17 @@ fn password(args: &StoreArgs) -> Result<Option<String>, Failure> {
             format!("cannot use the password file {}: {error}", path.display()),
         )
     })
+}
+
+fn has_password(url: &str) -> bool {
+    let (address, settings) = url.split_once('?').unwrap_or((url, ""));
+    let login = address.split_once("://").and_then(|(_, rest)| rest.rsplit_once('@'));
+    let in_login = login.and_then(|(login, _)| login.split_once(':')).map(|(_, password)| password);
+    let in_settings = settings.split('&').filter_map(|setting| {
+        let (key, value) = setting.split_once('=')?;
+        matches!(&*key.to_ascii_lowercase(), "password" | "pass").then_some(value)
+    });
+    in_settings.chain(in_login).any(|password| !password.is_empty())
 }
 
 /// The file's one line, without what an editor or a paste adds around it.

@@ -18,8 +18,7 @@ fn request(client: &Client, args: &LockArgs) -> Request<Guard> {
         None if args.shared => client.rwlock(&args.name).read(),
         None => client.mutex(&args.name).lock(),
     };
-    let at_once = args.nonblock || args.hold_at_least.is_some();
-    if let Some(timeout) = args.wait.or(at_once.then_some(Duration::ZERO)) {
+    if let Some(timeout) = args.timeout() {
         request = request.timeout(timeout);
     }
     if let Some(duration) = args.hold_at_least {

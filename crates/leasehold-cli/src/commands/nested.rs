@@ -2,13 +2,15 @@
 
 use std::env;
 use std::ffi::CStr;
+use std::time::Duration;
 
-use leasehold::{Client, FencingToken, Holder, Mode};
+use leasehold::{Client, ErrorKind, FencingToken, Holder, Mode, Status};
 use rustix::process::Pid;
 
 use crate::args::LockArgs;
 use crate::exit::{Code, Failure};
 use crate::job::{GROUP_VARIABLE, Group};
+use crate::text;
 
 /// The client ids of the runs around the job, separated by spaces.
 pub(super) const HOLDERS_VARIABLE: &CStr = c"LEASEHOLD_HOLDERS";
@@ -33,9 +35,10 @@ impl Outer {
         &self,
         client: &Client,
         args: &LockArgs,
+        lease: Duration,
     ) -> Result<Option<FencingToken>, Failure> {
         let Some(group) = self.group else { return Ok(None) };
-        let status = client.status(&args.name).await?;
+        let status = look(client, args, lease).await?;
         let Some(holder) = status.holders.iter().find(|holder| self.includes(holder)) else {
             return Ok(None);
         };
@@ -72,4 +75,27 @@ impl Outer {
             client.id().into()
         }
     }
+}
+
+/// The lock's status. In an outage this waits as long as a request for the lock would.
+async fn look(client: &Client, args: &LockArgs, lease: Duration) -> Result<Status, Failure> {
+    let patience = match args.timeout() {
+        Some(Duration::ZERO) => return Ok(client.status(&args.name).await?),
+        timeout => timeout.unwrap_or(lease),
+    };
+    let answer = async {
+        loop {
+            match client.status(&args.name).await {
+                // Each attempt has retried for some seconds already.
+                Err(error) if error.kind() == ErrorKind::Unreachable => {}
+                answer => return answer,
+            }
+        }
+    };
+    let silent = |_| {
+        let (name, patience) = (&args.name, text::exact(patience));
+        let message = format!("cannot lock {name:?}: the store has not answered for {patience}");
+        Failure::new(Code::Unreachable, message)
+    };
+    Ok(tokio::time::timeout(patience, answer).await.map_err(silent)??)
 }

@@ -17,7 +17,7 @@ pub(crate) async fn run(client: &Client, args: RunArgs) -> Result<Exit, Failure>
     let timing = Timing::new(lease, args.kill_after, args.max_hold)?;
 
     let outer = Outer::inherited();
-    if let Some(token) = outer.borrow(client, &args.lock).await? {
+    if let Some(token) = outer.borrow(client, &args.lock, lease).await? {
         return Err(Launch::new(&args.command, name, token).exec());
     }
 

@@ -63,3 +63,13 @@ fn a_shared_hold_is_lent_only_on_the_same_terms() {
     site.start("x -s", "leasehold run x -- true").finish().fails(64, "wait for ever");
     site.start("x --limit 2", "leasehold run x -s -- true").finish().fails(64, "wait for ever");
 }
+
+#[test]
+fn a_nested_run_waits_in_an_outage_as_long_as_any_other() {
+    let site = Site::new();
+    let (proxy, url) = site.proxy();
+    proxy.refuse();
+    let inner = |flags| site.start("x", &format!("leasehold {url} run x {flags} -- true"));
+    inner("-w 0.5").finish().fails(69, "500ms");
+    inner("--lease 6s").finish().fails(69, "6s");
+}

@@ -10,18 +10,24 @@ fn operate(site: &Site, store: &str) {
     let look = |verb: &str| site.json(&format!("{store} {verb} {name} --json"));
     assert!(site.call(&format!("{store} doctor")).succeeds().contains("topology"));
 
+    // A quorum has no queue and no list, and its holders hear of a revocation when they renew.
+    let is_quorum = store.contains("+quorum");
     let nested = format!("leasehold {store} run {name} -n -- printenv LEASEHOLD_TOKEN");
     let stuck = site.hold(
-        &format!("{name} {store} --kill-after 1s --label stuck"),
+        &format!("{name} {store} --lease 15s --kill-after 1s --label stuck"),
         &format!("{nested}; {STUBBORN}"),
     );
     let token: u64 = stuck.stdout().trim().parse().unwrap();
     assert_eq!(look("status")["holders"][0]["token"], token);
-    assert_eq!(look("list")[0]["holders"][0]["label"], "stuck");
+    if is_quorum {
+        site.call(&format!("{store} list")).fails(78, "list those of each member");
+    } else {
+        assert_eq!(look("list")[0]["holders"][0]["label"], "stuck");
+    }
     site.call(&format!("{store} run {name} -n -- true")).finds_it_busy();
 
     let next = site.start(&format!("{name} {store}"), &format!("{SUCCESSOR} && {nested}"));
-    eventually("the next job waits", || look("status")["waiter_count"] == 1);
+    eventually("the next job waits", || is_quorum || look("status")["waiter_count"] == 1);
     site.call(&format!("{store} revoke {name} --if-token {token}")).succeeds();
     assert!(!site.job_is_alive());
     stuck.finish().fails(79, "revoked");

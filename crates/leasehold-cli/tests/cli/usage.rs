@@ -13,7 +13,8 @@ fn a_mistake_exits_64_with_a_hint_before_any_connection() {
     for (words, hint) in [
         ("run x --nonblok -- true", "--nonblock"),
         ("rum x -- true", "'run'"),
-        ("run x true", "-- <COMMAND>"),
+        ("run x true", "comes after '--'"),
+        ("run x -c true", "sh -c"),
         ("run x", "<COMMAND>"),
         ("run x -w soon -- true", "10s"),
         ("run x -w -1 -- true", "--wait"),
@@ -35,6 +36,9 @@ fn a_mistake_exits_64_with_a_hint_before_any_connection() {
         assert!(outcome.status == 64 && outcome.stderr.contains(hint), "{words}: {outcome:?}");
     }
     site.shell(&format!("leasehold {url} run '' -- true")).fails(64, "empty");
+    let padded =
+        site.spawn(site.command(&format!("{url} run")).args(["x\r", "--", "true"])).finish();
+    assert!(padded.status == 64 && padded.stderr.contains("white space"), "{padded:?}");
     site.call(&format!("{url}&lease=2s run x --kill-after 5s -- true")).fails(64, "lease of 2s");
     assert_eq!(proxy.connections(), 0);
 }
@@ -82,13 +86,32 @@ fn a_name_that_holds_other_data_exits_78_and_the_data_stays() {
 fn a_password_comes_from_the_environment_or_a_file_however_it_was_saved() {
     let site = Site::on(Server::builder().password(PASSWORD).start());
     site.call("run x -- true").fails(77, "password");
-    site.shell(&format!("LEASEHOLD_PASSWORD='{PASSWORD}' leasehold run x -- true")).succeeds();
+    for end in ["", "\n", "\r\n"] {
+        site.shell(&format!("LEASEHOLD_PASSWORD='{PASSWORD}{end}' leasehold run x -- true"))
+            .succeeds();
+    }
     for (before, after) in [("", ""), ("", "\n"), ("\u{feff}", "\r\n"), ("\n", "  \n\n")] {
         site.write("password", [before, PASSWORD, after].concat());
         site.call("--password-file password run x -- true").succeeds();
     }
     site.shell("LEASEHOLD_PASSWORD=old LEASEHOLD_PASSWORD_FILE=password leasehold run x -- true")
         .succeeds();
+}
+
+#[test]
+fn a_password_in_the_url_wins_over_the_variables_but_not_over_the_flag() {
+    let site = Site::on(Server::builder().password("right").start());
+    let address = site.server.addr();
+    let stale = "LEASEHOLD_PASSWORD=wrong LEASEHOLD_PASSWORD_FILE=missing";
+    site.write("password", "right");
+    for command in [
+        format!("{stale} leasehold --url redis://:right@{address}"),
+        format!("{stale} leasehold --url redis://{address}?password=right"),
+        format!("LEASEHOLD_PASSWORD=right leasehold --url redis://default@{address}"),
+        format!("leasehold --password-file password --url redis://:wrong@{address}"),
+    ] {
+        site.shell(&format!("{command} status x")).succeeds();
+    }
 }
 
 #[test]
