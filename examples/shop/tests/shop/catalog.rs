@@ -52,3 +52,12 @@ fn without_its_store_the_shop_shows_the_catalog_and_says_what_it_cannot_do() {
     let rename = copy.send("PUT /categories/3", r#"{"name":"Matcha"}"#);
     assert_eq!([catalog.status(), job.status(), rename.status()], [200, 503, 503]);
 }
+
+#[test]
+fn one_copy_needs_no_server() {
+    let fleet = Fleet::new();
+    let copy = fleet.start_copy_on("memory://");
+    assert_eq!([(); 2].map(|()| copy.send("GET /catalog", "").status()), [200, 200]);
+    assert_eq!(copy.catalog_queries(), 1);
+    assert_eq!(copy.send("POST /orders", r#"{"product":1,"quantity":1}"#).status(), 201);
+}
