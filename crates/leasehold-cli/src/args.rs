@@ -32,6 +32,9 @@ Exit status:
   75  busy                126  the command cannot be run
   77  access denied       127  the command was not found";
 
+/// The manual page would leave out the `--`.
+pub(crate) const RUN_USAGE: &str = "leasehold run [OPTIONS] <NAME> -- <COMMAND>...";
+
 const RUN_EXAMPLES: &str = "\
 DUR is 500ms, 10s, '1h 30m', or plain seconds such as 0.5.
 
@@ -81,7 +84,7 @@ pub(crate) struct StoreArgs {
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// Run a command while holding a lock
-    #[command(after_help = RUN_EXAMPLES)]
+    #[command(after_help = RUN_EXAMPLES, override_usage = RUN_USAGE)]
     Run(RunArgs),
     /// Take a lock and print its handle, for steps that are separate processes
     #[command(after_help = ACQUIRE_EXAMPLE)]

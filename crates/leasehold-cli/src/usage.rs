@@ -4,6 +4,7 @@ use std::io::Write;
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 
+use crate::args::RUN_USAGE;
 use crate::exit::{Code, Exit};
 
 const JOB_TIP: &str = "the job comes after '--', as in: leasehold run NAME -- sh -c 'a | b'";
@@ -27,7 +28,7 @@ fn may_be_a_misplaced_job(error: &clap::Error) -> bool {
     let usage = error.get(ContextKind::Usage).map(ToString::to_string).unwrap_or_default();
     error.kind() == ErrorKind::UnknownArgument
         && error.get(ContextKind::SuggestedArg).is_none()
-        && usage.contains("-- <COMMAND>")
+        && usage.contains(RUN_USAGE)
 }
 
 /// A message repeats a misplaced argument, and that may be a URL with a password in it.

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use leasehold::{Client, ErrorKind, FencingToken, Holder, Mode, Status};
 use rustix::process::Pid;
+use tokio::time::{sleep, timeout};
 
 use crate::args::LockArgs;
 use crate::exit::{Code, Failure};
@@ -14,6 +15,8 @@ use crate::text;
 
 /// The client ids of the runs around the job, separated by spaces.
 pub(super) const HOLDERS_VARIABLE: &CStr = c"LEASEHOLD_HOLDERS";
+
+const RETRY: Duration = Duration::from_millis(100);
 
 /// What the environment says of the runs around us. A daemon keeps its environment long after they
 /// have ended, so this is only a hint.
@@ -81,13 +84,12 @@ impl Outer {
 async fn look(client: &Client, args: &LockArgs, lease: Duration) -> Result<Status, Failure> {
     let patience = match args.timeout() {
         Some(Duration::ZERO) => return Ok(client.status(&args.name).await?),
-        timeout => timeout.unwrap_or(lease),
+        given => given.unwrap_or(lease),
     };
     let answer = async {
         loop {
             match client.status(&args.name).await {
-                // Each attempt has retried for some seconds already.
-                Err(error) if error.kind() == ErrorKind::Unreachable => {}
+                Err(error) if error.kind() == ErrorKind::Unreachable => sleep(RETRY).await,
                 answer => return answer,
             }
         }
@@ -97,5 +99,5 @@ async fn look(client: &Client, args: &LockArgs, lease: Duration) -> Result<Statu
         let message = format!("cannot lock {name:?}: the store has not answered for {patience}");
         Failure::new(Code::Unreachable, message)
     };
-    Ok(tokio::time::timeout(patience, answer).await.map_err(silent)??)
+    Ok(timeout(patience, answer).await.map_err(silent)??)
 }

@@ -163,5 +163,6 @@ fn help_completions_and_manual_pages_describe_the_flags() {
     site.shell("leasehold completions bash | bash -n").succeeds();
     site.call("man pages").succeeds();
     assert!(site.read("pages/leasehold.1").contains("Exit status"));
-    assert!(site.read("pages/leasehold-run.1").contains(r"kill\-after"));
+    let run = site.read("pages/leasehold-run.1");
+    assert!(run.contains(r"kill\-after") && run.contains(r"\-\- <COMMAND>"), "{run}");
 }
