@@ -158,6 +158,7 @@ pub(crate) fn server_error(text: &str) -> Error {
         ("OOM ", ErrorKind::OutOfMemory, "the server is out of memory"),
         ("WRONGTYPE", ErrorKind::Clash, "one of Leasehold's own keys holds other data"),
         ("unknown command", ErrorKind::Unsupported, "the server lacks a command that locks need"),
+        ("Unknown command", ErrorKind::Unsupported, "the server lacks a command that locks need"),
         (
             "Unknown Redis command",
             ErrorKind::Unsupported,

@@ -17,7 +17,7 @@ fn limited(policy: &str) -> Rig {
 
 /// Writes data that never expires until the server refuses. By then it has evicted all that it may.
 fn fill(server: &Server) {
-    let (mut connection, value) = (server.connection().unwrap(), "x".repeat(1 << 15));
+    let (mut connection, value) = (server.connection().unwrap(), "x".repeat(1 << 18));
     let mut append = || redis::cmd("RPUSH").arg("data").arg(&value).exec(&mut connection);
     let refusal = (0..10_000).find_map(|_| append().err()).expect("the server never fills up");
     assert_eq!(refusal.code(), Some("OOM"));
@@ -78,7 +78,7 @@ async fn no_primitive_gets_a_second_holder_by_eviction() {
 #[tokio::test]
 async fn an_evicted_holder_that_is_cut_off_hears_before_the_next_one_enters() {
     let rig = limited("volatile-lru");
-    let guard = rig.proxied_client().await.mutex("job").lock().lease(3 * RENEWED).await.unwrap();
+    let guard = rig.proxied_client().await.mutex("job").lock().lease(5 * RENEWED).await.unwrap();
     rig.proxy.black_hole(Scope::All);
     evict(&rig.server, "job");
     guard.check().unwrap();

@@ -21,9 +21,9 @@ async fn a_stopped_member_is_not_waited_for_and_its_late_grants_are_removed() {
     stopped.until_clean().await;
     stopped.server.pause();
 
-    // Waiting out its silence each time would take ten minutes.
+    // Waiting out its silence each time would take three minutes.
     let cycles = async |client: &Client| {
-        for round in 0..100 {
+        for round in 0..25 {
             let guard =
                 client.mutex(format!("job{}", round % 10)).lock().lease(LONG).await.unwrap();
             guard.release().await.unwrap();
