@@ -1,6 +1,5 @@
-//! Clients whose wall clocks are wrong, by way of `faketime`.
+//! Clients whose wall clocks are wrong, by way of libfaketime.
 
-use std::process::Command;
 use std::thread;
 use std::time::{Duration, SystemTime};
 
@@ -33,6 +32,7 @@ fn wrong_clocks_end_no_hold_early_or_late_and_change_no_turn() {
     if let Some([url]) = Worker::args() {
         return work(&url);
     }
+    let library = std::env::var("LEASEHOLD_TEST_FAKETIME").expect("run scripts/matrix");
     let server = Server::start();
     let url = format!("{}?restart_grace=0", server.url());
     let client = Client::connect(&url).wait().unwrap();
@@ -41,11 +41,8 @@ fn wrong_clocks_end_no_hold_early_or_late_and_change_no_turn() {
 
     let mut workers = Vec::new();
     for clock in CLOCKS {
-        let test = Worker::command([&url]);
-        let mut command = Command::new("faketime");
-        command.args(["-m", "-f", clock]).arg(test.get_program()).args(test.get_args());
-        command.envs(test.get_envs().filter_map(|(name, value)| Some((name, value?))));
-        let worker = Worker::start(command.env("DONT_FAKE_MONOTONIC", "1"));
+        let faking = [("LD_PRELOAD", &*library), ("FAKETIME", clock), ("DONT_FAKE_MONOTONIC", "1")];
+        let worker = Worker::start(Worker::command([&url]).envs(faking));
         assert!(worker.hear().parse::<u64>().unwrap().abs_diff(wall_clock()) > 200);
         let earlier = workers.len();
         workers.push(worker);
@@ -64,5 +61,5 @@ fn wrong_clocks_end_no_hold_early_or_late_and_change_no_turn() {
         worker.tell("end");
         worker.finish();
     }
-    seats.acquire(3).timeout(PATIENCE).wait().unwrap();
+    drop(seats.acquire(3).timeout(PATIENCE).wait().unwrap());
 }
