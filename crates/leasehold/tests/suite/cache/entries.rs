@@ -142,7 +142,7 @@ async fn listing_locks_leaves_out_those_of_the_cache() {
 #[test]
 fn threads_share_one_load_and_need_no_runtime() {
     let rig = Rig::start();
-    let cache = catalog(&Client::connect(&rig.url()).wait().unwrap());
+    let cache = catalog(&Client::connect(rig.url()).wait().unwrap());
     let (loads, together) = (AtomicUsize::new(0), Barrier::new(16));
     let load = || Ok::<_, Infallible>(Some(loads.fetch_add(1, Ordering::SeqCst).to_string()));
     thread::scope(|scope| {

@@ -46,7 +46,7 @@ async fn without_the_server_callers_load_one_at_a_time_and_invalidate_fails() {
 async fn a_service_that_starts_while_the_server_is_down_loads_for_itself() {
     let (rig, source) = (Rig::start(), Source::new(Answer::Value("v1")));
     rig.proxy.refuse();
-    let cache = Client::connect_lazy(&rig.proxy_url()).unwrap().cache("catalog", LONG);
+    let cache = Client::connect_lazy(rig.proxy_url()).unwrap().cache("catalog", LONG);
     assert_all_get([start(source.call(&cache))], "v1").await;
 }
 
