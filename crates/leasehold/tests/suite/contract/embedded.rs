@@ -20,7 +20,8 @@ const QUEUE_FROM: i64 = 100_000_000_000_000;
 type Memory = Embedded<false>;
 type Directory = Embedded<true>;
 
-struct Embedded<const ON_DISK: bool>(Option<TempDir>);
+/// The directory's unique path also serves as the name of a store in memory.
+struct Embedded<const ON_DISK: bool>(TempDir);
 
 impl<const ON_DISK: bool> Embedded<ON_DISK> {
     /// The keys under `prefix`, each with the number of its queue entries.
@@ -38,14 +39,16 @@ impl<const ON_DISK: bool> Embedded<ON_DISK> {
 
 impl<const ON_DISK: bool> Store for Embedded<ON_DISK> {
     fn start() -> Self {
-        Self(ON_DISK.then(|| TempDir::new().unwrap()))
+        Self(TempDir::new().unwrap())
+    }
+
+    /// Calls to one store take turns, so a busy test would make the others miss their leases.
+    fn is_cheap() -> bool {
+        true
     }
 
     fn url(&self) -> String {
-        match &self.0 {
-            Some(directory) => format!("file://{}", directory.path().display()),
-            None => "memory://contract".into(),
-        }
+        format!("{}://{}", if ON_DISK { "file" } else { "memory" }, self.0.path().display())
     }
 
     fn longest_queue(&self, prefix: &str) -> usize {

@@ -10,6 +10,14 @@ pub(super) trait Store: Any + Send + Sync {
     where
         Self: Sized;
 
+    /// Whether every test is to start one for itself.
+    fn is_cheap() -> bool
+    where
+        Self: Sized,
+    {
+        false
+    }
+
     /// The URL, with whatever settings this store needs.
     fn url(&self) -> String;
 
@@ -30,6 +38,9 @@ pub(super) fn shared<S: Store>() -> Arc<dyn Store> {
     type Slot = Arc<Mutex<Option<Weak<dyn Store>>>>;
     static RUNNING: Mutex<BTreeMap<TypeId, Slot>> = Mutex::new(BTreeMap::new());
 
+    if S::is_cheap() {
+        return Arc::new(S::start());
+    }
     let slot = Slot::clone(RUNNING.lock().unwrap().entry(TypeId::of::<S>()).or_default());
     let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
     let running = slot.as_ref().and_then(Weak::upgrade);
