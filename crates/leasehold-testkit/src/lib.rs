@@ -13,7 +13,7 @@ mod server;
 mod wait;
 mod worker;
 
-pub use cluster::Cluster;
+pub use cluster::{Cluster, Migration};
 pub use port::Port;
 pub use process::Process;
 pub use proxy::{Direction, Proxy, Scope, Trap};

@@ -7,7 +7,7 @@ use rustix::net::{AddressFamily, SocketType, sockopt};
 
 /// These and their bus ports lie below the range from which systems number outgoing connections.
 const PORTS: Range<u16> = 10_000..20_000;
-const CLUSTER_BUS_OFFSET: u16 = 10_000;
+pub(crate) const CLUSTER_BUS_OFFSET: u16 = 10_000;
 
 /// A free TCP port on loopback, which no other test, in any process, gets until this is dropped.
 #[derive(Debug)]

@@ -1,6 +1,7 @@
 //! A primary and its replicas, watched by sentinels.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use crate::{Server, ServerBuilder, eventually};
 
@@ -48,6 +49,14 @@ impl SentinelGroup {
             });
         }
         group
+    }
+
+    /// Sets how long a server may be silent before it counts as failed. It starts at 1 s.
+    pub fn set_down_after(&self, time: Duration) {
+        let ms = time.as_millis().to_string();
+        for sentinel in self.sentinels.iter().filter(|sentinel| sentinel.is_running()) {
+            sentinel.run(&["SENTINEL", "SET", Self::SERVICE, "down-after-milliseconds", &ms]);
+        }
     }
 
     /// `redis+sentinel://HOST:PORT,HOST:PORT,HOST:PORT/SERVICE`.

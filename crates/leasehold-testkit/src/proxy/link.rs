@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -24,6 +24,7 @@ pub(super) struct Link {
     server: TcpStream,
     network: Arc<Network>,
     snares: Mutex<Vec<Arc<Snare>>>,
+    opening: OnceLock<String>,
     subscribed: AtomicBool,
     awaiting_reply: AtomicBool,
     cut: AtomicBool,
@@ -48,6 +49,7 @@ impl Link {
             server,
             network: network.clone(),
             snares: Mutex::default(),
+            opening: OnceLock::new(),
             subscribed: AtomicBool::new(false),
             awaiting_reply: AtomicBool::new(false),
             cut: AtomicBool::new(false),
@@ -113,6 +115,7 @@ impl Link {
     }
 
     fn note_request(&self, bytes: &[u8]) {
+        self.opening.get_or_init(|| String::from_utf8_lossy(&bytes[..bytes.len().min(100)]).into());
         self.awaiting_reply.store(true, SeqCst);
         let subscribes = |word: &[u8]| memmem::find(bytes, word).is_some();
         if subscribes(b"SUBSCRIBE\r\n") || subscribes(b"subscribe\r\n") {
@@ -159,6 +162,10 @@ impl Link {
         let snares = self.snares.lock().unwrap();
         state.holding[direction as usize]
             || state.black_holes.iter().any(swallowed)
+            || state
+                .shunned
+                .iter()
+                .any(|text| self.opening.get().is_some_and(|it| it.contains(text)))
             || snares.iter().any(|snare| snare.holds(direction))
     }
 }

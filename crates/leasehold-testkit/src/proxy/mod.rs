@@ -55,6 +55,8 @@ struct State {
     holding: [bool; 2],
     /// Each with the number of connections that existed when it opened.
     black_holes: Vec<(Scope, usize)>,
+    /// Connections whose first bytes contain one of these are swallowed.
+    shunned: Vec<String>,
     refusing: bool,
     stopped: bool,
     snares: Vec<Arc<Snare>>,
@@ -79,6 +81,7 @@ impl Proxy {
             delays: [Duration::ZERO; 2],
             holding: [false; 2],
             black_holes: Vec::new(),
+            shunned: Vec::new(),
             refusing: false,
             stopped: false,
             snares: Vec::new(),
@@ -136,6 +139,11 @@ impl Proxy {
         state.black_holes.push((scope, existing));
     }
 
+    /// Like [`black_hole`](Self::black_hole), for connections with `text` in their first 100 bytes.
+    pub fn black_hole_opened_with(&self, text: &str) {
+        self.network.state().shunned.push(text.to_owned());
+    }
+
     /// Holds back the next request that contains `text`, and whatever follows on its connection.
     /// [`Trap::deliver`] passes it on, even if the client has hung up by then.
     pub fn hold_request(&self, text: &str) -> Trap {
@@ -178,6 +186,7 @@ impl Proxy {
         let mut state = self.network.state();
         state.holding = [false; 2];
         state.black_holes.clear();
+        state.shunned.clear();
         state.refusing = false;
     }
 

@@ -10,5 +10,6 @@ mod contract;
 #[cfg(feature = "embedded")]
 mod embedded;
 mod hosted;
+mod deployments;
 mod server;
 mod support;

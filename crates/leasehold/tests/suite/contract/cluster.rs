@@ -3,13 +3,15 @@
 use leasehold_testkit::Cluster;
 
 use super::Store;
-use crate::support::{leftovers, longest_queue};
+use crate::support::{leftovers, longest_queue, secs};
 
 contract!(Cluster, primitives: all, queue: all, processes: all);
 
 impl Store for Cluster {
     fn start() -> Self {
-        Cluster::start(1)
+        let cluster = Cluster::start(1);
+        cluster.set_node_timeout(secs(15));
+        cluster
     }
 
     fn url(&self) -> String {

@@ -23,6 +23,9 @@ mod cluster;
 mod embedded;
 mod quorum;
 mod restricted;
+#[cfg(feature = "cluster")]
+mod hidden_shards;
+mod replicated;
 #[cfg(feature = "sentinel")]
 mod sentinel;
 mod standalone;

@@ -3,13 +3,15 @@
 use leasehold_testkit::SentinelGroup;
 
 use super::Store;
-use crate::support::{leftovers, longest_queue};
+use crate::support::{leftovers, longest_queue, secs};
 
 contract!(SentinelGroup, primitives: all, queue: all, processes: all);
 
 impl Store for SentinelGroup {
     fn start() -> Self {
-        SentinelGroup::start(1)
+        let group = SentinelGroup::start(1);
+        group.set_down_after(secs(30));
+        group
     }
 
     fn url(&self) -> String {

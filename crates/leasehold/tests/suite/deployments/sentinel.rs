@@ -1,0 +1,144 @@
+//! Servers that sentinels watch.
+
+use leasehold::{Client, ErrorKind};
+use leasehold_testkit::{Port, SentinelGroup, Server, eventually, soon};
+use tokio::time::sleep;
+
+use super::deployment::{Deployment, has, settings};
+use super::faults::{JOB, OTHER, warm_client};
+use crate::support::{LONG, assert_fails, assert_fails_saying, connect, secs};
+
+faults!(SentinelGroup);
+
+const SERVICE: &str = SentinelGroup::SERVICE;
+
+impl Deployment for SentinelGroup {
+    fn start() -> Self {
+        let group = SentinelGroup::start_with(1, settings(), "");
+        group.set_down_after(secs(30));
+        group
+    }
+
+    fn address(&self) -> String {
+        SentinelGroup::url(self)
+    }
+
+    fn pair(&mut self) -> [&mut Server; 2] {
+        self.servers.get_disjoint_mut([0, 1]).unwrap()
+    }
+
+    fn expect_failure(&self) {
+        self.set_down_after(secs(2));
+    }
+
+    fn begin_switch(&mut self) {
+        eventually("a sentinel finds a fit replica", || {
+            self.sentinels[0].try_query::<()>(&["SENTINEL", "FAILOVER", SERVICE]).is_ok()
+        });
+    }
+
+    fn freeze_the_others(&mut self) {
+        self.sentinels.iter().chain(&self.servers[1..]).for_each(Server::pause);
+    }
+}
+
+fn group() -> SentinelGroup {
+    Deployment::start()
+}
+
+#[tokio::test]
+async fn locks_work_while_every_sentinel_is_down() {
+    let mut group = group();
+    let client = warm_client(&group).await;
+    let holder = client.mutex(JOB).lock().await.unwrap();
+    group.sentinels.iter_mut().for_each(Server::kill);
+    holder.confirm().await.unwrap();
+    holder.release().await.unwrap();
+    client.mutex(JOB).lock().await.unwrap().release().await.unwrap();
+}
+
+#[tokio::test]
+async fn a_failover_is_followed_through_sentinels_that_the_url_leaves_out() {
+    let mut group = group();
+    let (nobody, listed) = (Port::reserve(), group.sentinels[2].addr());
+    let url = format!("redis+sentinel://{}, {listed}/{SERVICE}/?restart_grace=0", nobody.addr());
+    let holder = connect(&url).await.mutex(JOB).lock().lease(LONG).await.unwrap();
+    group.sentinels[2].kill();
+    group.expect_failure();
+    group.kill_primary();
+    super::scene::until_confirmed(&holder).await;
+}
+
+/// What the client last heard was that there is no replica to wait for.
+#[tokio::test]
+async fn a_client_that_slept_through_a_failover_gets_nothing_from_the_old_primary() {
+    let mut group = SentinelGroup::start_with(0, settings(), "");
+    group.set_down_after(secs(30));
+    let (informed, cut_off) = (group.client().await, group.client().await);
+    for client in [&informed, &cut_off] {
+        client.mutex(JOB).lock().lease(secs(3)).await.unwrap().release().await.unwrap();
+    }
+    let idle = sleep(secs(9));
+    sleep(secs(4)).await;
+    group.servers.push(group.servers[0].start_replica());
+    for sentinel in &group.sentinels {
+        eventually("the sentinels find the replica", || {
+            format!("{:?}", sentinel.query::<redis::Value>(&["SENTINEL", "REPLICAS", SERVICE]))
+                .contains("master-link-status")
+        });
+    }
+    group.expect_failure();
+    let _old = group.cut_off_primary();
+    group.take_over();
+    eventually("the sentinels agree", || group.primary_index() == 1);
+    idle.await;
+
+    let _guard = soon("it is granted", informed.mutex(JOB).lock()).await.unwrap();
+    assert!(has(group.replica(), JOB), "the old primary's grant has counted");
+    group.sentinels.iter_mut().for_each(Server::kill);
+    assert_fails(cut_off.mutex(OTHER).lock().timeout(secs(3)).await, ErrorKind::Unreachable);
+}
+
+#[tokio::test]
+async fn sentinels_and_servers_have_credentials_of_their_own() {
+    let server = Server::builder().password("for-data").start();
+    let config = format!(
+        "requirepass for-sentinels\nsentinel monitor {SERVICE} 127.0.0.1 {} 1\n\
+         sentinel auth-pass {SERVICE} for-data\n",
+        server.port()
+    );
+    let sentinel = Server::builder().sentinel(&config).start();
+    let url = |password: &str, query: &str| {
+        let sentinel = sentinel.addr();
+        format!("redis+sentinel://:{password}@{sentinel}/{SERVICE}/3?restart_grace=0&{query}")
+    };
+    let client = connect(&url("for-data", "sentinel_password=for-sentinels")).await;
+    let _guard = client.mutex(JOB).lock().await.unwrap();
+    assert!(server.info("db3").is_some());
+
+    for (url, cause) in [
+        (url("for-sentinels", ""), "sentinel_password"),
+        (url("for-data", "sentinel_password=for-data"), "sentinel_password"),
+        (url("for-nobody", "sentinel_password=for-sentinels"), &server.addr().to_string()),
+    ] {
+        let message = assert_fails(Client::connect(url).await, ErrorKind::Denied);
+        assert!(message.contains(cause) && !message.contains("for-"), "{message}");
+    }
+}
+
+#[tokio::test]
+async fn mistakes_in_the_url_are_named() {
+    let server = Server::start();
+    let config = format!("sentinel monitor {SERVICE} 127.0.0.1 {} 1", server.port());
+    let sentinel = Server::builder().sentinel(&config).start();
+    let (sentinel, server) = (sentinel.addr(), server.addr());
+    for (url, cause) in [
+        (format!("redis+sentinel://{sentinel}"), "/SERVICE"),
+        (format!("redis+sentinel:///{SERVICE}"), "/SERVICE"),
+        (format!("redis+sentinel://{sentinel}/other"), "no service \"other\""),
+        (format!("redis+sentinel://{server}/{SERVICE}"), "is not a sentinel"),
+        (format!("redis://{sentinel}"), "redis+sentinel://"),
+    ] {
+        assert_fails_saying(Client::connect(url).await, ErrorKind::Invalid, &[cause]);
+    }
+}
