@@ -155,6 +155,11 @@ pub(crate) fn server_error(text: &str) -> Error {
         ("ACL failure", ErrorKind::Denied, "the server denied access"),
         ("user executing the script", ErrorKind::Denied, "the server denied access"),
         ("DB index is out of range", ErrorKind::Invalid, "the server has no such database"),
+        ("SELECT is not allowed", ErrorKind::Invalid, "a cluster has only database 0"),
+        // A script that has deleted a key cannot touch it again while its slot migrates.
+        ("non local key", ErrorKind::Unreachable, "the slot is moving"),
+        ("during rehashing", ErrorKind::Unreachable, "the slot is moving"),
+        ("cluster is down", ErrorKind::Unreachable, "the server cannot serve"),
         ("OOM ", ErrorKind::OutOfMemory, "the server is out of memory"),
         ("WRONGTYPE", ErrorKind::Clash, "one of Leasehold's own keys holds other data"),
         ("unknown command", ErrorKind::Unsupported, "the server lacks a command that locks need"),

@@ -72,6 +72,18 @@ impl Quota {
         }
     }
 
+    /// The authority's word is old, and a replica may have joined and been promoted since.
+    pub(in crate::store) fn distrust(&mut self) {
+        if matches!(self.judge, Judge::Authority(_)) {
+            self.expected = self.expected.max(1);
+        }
+    }
+
+    /// Whether the address may have passed to a promoted replica, which nobody would say.
+    pub(in crate::store) fn suspects_a_successor(&self) -> bool {
+        matches!(self.judge, Judge::Time(_)) && self.answering < self.required()
+    }
+
     /// Another server has the address now, and the replicas of the last one are not its own.
     pub(in crate::store) fn note_successor(&mut self) {
         if matches!(self.judge, Judge::Time(_)) {

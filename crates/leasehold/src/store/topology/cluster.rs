@@ -24,8 +24,14 @@ struct View {
     /// Each shard, with the id of its primary.
     shards: Vec<(String, Shard)>,
     shard_channels: bool,
-    /// Empty unless replicas are in doubt.
+    /// Empty if it will not tell.
     members: Vec<Member>,
+}
+
+impl View {
+    fn myself(&self) -> Option<&Member> {
+        self.members.iter().find(|member| member.is_myself)
+    }
 }
 
 /// A line of `CLUSTER NODES`.
@@ -34,7 +40,10 @@ struct Member {
     is_myself: bool,
     serves_slots: bool,
     primary_id: String,
+    /// In the opinion of the node that was asked.
     has_failed: bool,
+    /// The cluster has agreed on that.
+    is_written_off: bool,
     heard: Option<Instant>,
     epoch: u64,
 }
@@ -53,7 +62,7 @@ impl Authority for Cluster {
         Box::pin(async move {
             let views = match doubt {
                 Doubt::Routes => vec![ask_any(nodes).await?],
-                Doubt::Replicas => gather(nodes.into_iter().map(|node| ask(node, doubt))).await?,
+                Doubt::Replicas => gather(nodes.into_iter().map(ask)).await?,
             };
             Ok(judge(views).unwrap_or_default())
         })
@@ -68,7 +77,7 @@ async fn ask_any(nodes: Vec<Arc<Node>>) -> Result<View, Failure> {
             if turn > 0 {
                 sleep(STRAGGLING / 2 * turn).await;
             }
-            ask(node, Doubt::Routes).await
+            ask(node).await
         }));
     }
     if attempts.is_empty() {
@@ -86,34 +95,34 @@ fn judge(mut views: Vec<View>) -> Option<Layout> {
         shards.clear();
     }
     let majority = shards.len() / 2 + 1;
-    // Only primaries vote, and one can have several addresses.
+    // One node can have several addresses.
     let mut seen = HashSet::new();
-    views.retain(|view| {
-        let myself = view.members.iter().find(|member| member.is_myself);
-        myself.is_some_and(|myself| {
-            shards.iter().any(|(id, _)| *id == myself.id) && seen.insert(myself.id.clone())
-        })
-    });
-    let members = || views.iter().flat_map(|view| &view.members);
-    for (id, shard) in shards.iter_mut().filter(|_| views.len() >= majority) {
-        let as_primary = members().filter(|member| member.id == *id && member.serves_slots);
+    views.retain(|view| view.myself().is_some_and(|myself| seen.insert(myself.id.clone())));
+    let is_voter = |view: &&View| {
+        view.myself().is_some_and(|myself| shards.iter().any(|(id, _)| *id == myself.id))
+    };
+    let voters: Vec<_> = views.iter().filter(is_voter).collect();
+    let opinions_of = |id: &str| -> Vec<&Member> {
+        voters.iter().flat_map(|view| &view.members).filter(|member| member.id == id).collect()
+    };
+    for (id, shard) in shards.iter_mut().filter(|_| !views.is_empty()) {
+        let as_primary = opinions_of(id).into_iter().filter(|member| member.serves_slots);
         shard.heard = heard_by(majority, as_primary.filter_map(|member| member.heard));
-        let replicas: HashSet<_> =
-            members().filter(|member| member.primary_id == *id).map(|member| &member.id).collect();
-        let failed_for =
-            |id: &str| members().filter(|member| member.id == id && member.has_failed).count();
+        // `CLUSTER SLOTS` also leaves out a replica whose progress the node has not heard of yet.
+        let members = views.iter().flat_map(|view| &view.members);
+        let replicas = members.filter(|member| member.primary_id == *id && !member.is_written_off);
+        let replicas: HashSet<_> = replicas.map(|member| &member.id).collect();
+        let failed_for = |id| opinions_of(id).iter().filter(|member| member.has_failed).count();
         shard.promotable =
-            Some(replicas.into_iter().filter(|id| failed_for(id) < majority).count());
+            Some(replicas.into_iter().filter(|id| failed_for(id.as_str()) < majority).count());
     }
     Some(Layout { shards: shards.into_iter().map(|(_, shard)| shard).collect(), shard_channels })
 }
 
-async fn ask(node: Arc<Node>, doubt: Doubt) -> Result<View, Failure> {
+async fn ask(node: Arc<Node>) -> Result<View, Failure> {
     let mut questions = Pipeline::new();
     questions.cmd("CLUSTER").arg("SLOTS").cmd("PUBSUB").arg("SHARDNUMSUB");
-    if doubt == Doubt::Replicas {
-        questions.cmd("CLUSTER").arg("NODES").cmd("TIME");
-    }
+    questions.cmd("CLUSTER").arg("NODES").cmd("TIME");
     let asked = Instant::now();
     let replies = node.connection.ask(&questions, asked + ANSWER_WITHIN).await?;
     let shards = match replies.first() {
@@ -182,6 +191,7 @@ fn read_members(replies: &[Value], asked: Instant) -> Option<Vec<Member>> {
             serves_slots: !slots.is_empty(),
             primary_id: primary_id.to_owned(),
             has_failed,
+            is_written_off: has_flag("fail"),
             heard: heard.filter(|_| !has_failed),
             epoch: epoch.parse().ok()?,
         })

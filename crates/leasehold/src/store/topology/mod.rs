@@ -13,6 +13,7 @@ mod watch;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use tokio::sync::{Notify, watch as signal};
 use tokio::time::{Instant, timeout_at};
@@ -29,6 +30,10 @@ use super::subscriber::Kind;
 use crate::error::Error;
 use crate::protocol::{Event, Facts, Failure, Fate, Scope};
 use crate::sync::lock;
+
+/// After a longer rest the authority is asked before a call goes out. It outlasts the gap between
+/// two routine questions.
+const LAYOUT_LIFE: Duration = Duration::from_secs(5);
 
 pub(super) struct Topology {
     pub(super) scope: Arc<Scope>,
@@ -64,6 +69,8 @@ struct State {
     doubt: Option<Doubt>,
     /// Why the authority did not answer last time.
     failure: Option<Failure>,
+    /// When it last answered, or failed to.
+    consulted_at: Option<Instant>,
     has_watcher: bool,
 }
 
@@ -112,8 +119,13 @@ impl Topology {
         deadline: Instant,
     ) -> Result<Arc<Node>, Failure> {
         let known = || lock(&self.state).routes.get(slot.unwrap_or(0)).cloned();
-        if let Some(node) = known() {
-            return Ok(node);
+        {
+            let state = lock(&self.state);
+            if state.has_layout && state.consulted_at.is_some_and(|at| at.elapsed() > LAYOUT_LIFE) {
+                state.nodes.values().for_each(|node| node.state().quota.distrust());
+            } else if let Some(node) = state.routes.get(slot.unwrap_or(0)) {
+                return Ok(node.clone());
+            }
         }
         let mut rounds = self.rounds();
         self.doubt(Doubt::Routes);

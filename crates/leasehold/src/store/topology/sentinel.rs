@@ -229,7 +229,12 @@ async fn ask(sentinel: Sentinel, service: String) -> Result<Report, Failure> {
     if let Some(Value::ServerError(error)) =
         replies.iter().find(|reply| matches!(reply, Value::ServerError(_)))
     {
-        return Err(from_sentinel(failure::of_reply(error, 1)));
+        let failure = failure::of_reply(error, 1);
+        if failure.error.to_string().contains("unknown command") {
+            let why = format!("{address} is not a sentinel: those usually have port {DEFAULT_PORT}");
+            return Err(Fate::Refused.because(Error::invalid(why)));
+        }
+        return Err(from_sentinel(failure));
     }
     let (id, primary, master, replicas, peers) =
         FromRedisValue::from_redis_value(Value::Array(replies))

@@ -54,7 +54,7 @@ impl Topology {
                 let is_quiet =
                     |since: Option<Instant>, time| since.is_none_or(|at| now - at >= time);
                 let is_due = is_quiet(state.surveyed_at, TICK) && is_quiet(state.answered_at, TICK);
-                if is_due && (is_sharded || state.quota.misses_a_replica(now)) {
+                if is_due && (is_sharded || !has_layout) {
                     state.surveyed_at = Some(now);
                     tokio::spawn(self.clone().check(node.clone()));
                 }
@@ -77,7 +77,10 @@ impl Topology {
                     consulted = Some(now);
                     let doubt = doubt.unwrap_or(Doubt::Routes);
                     let layout = authority.consult(doubt, self.informants()).await;
-                    lock(&self.state).failure = layout.map(|layout| self.adopt(layout)).err();
+                    let failure = layout.map(|layout| self.adopt(layout)).err();
+                    let mut state = lock(&self.state);
+                    (state.failure, state.consulted_at) = (failure, Some(Instant::now()));
+                    drop(state);
                     self.rounds.send_replace(());
                 }
             }

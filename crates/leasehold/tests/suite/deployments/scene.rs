@@ -3,7 +3,7 @@
 use leasehold::{Client, Error, ErrorKind, Guard, Loss};
 use leasehold_testkit::{Server, eventually_async};
 
-use crate::support::{LONG, Primitive, Started, assert_lost, longest_queue, start};
+use crate::support::{LONG, Primitive, Started, assert_lost, start};
 
 /// For each primitive a holder, and two waiters in a known order. All names share one slot.
 pub(super) struct Scene(Vec<Line>);
@@ -55,8 +55,13 @@ impl Scene {
 
 impl Line {
     async fn until_queued(&self, primary: &Server) {
-        let side = format!("{}:", self.name);
-        let are_queued = async || longest_queue(primary, &side) == self.waiters.len();
+        let side = format!("{}:leasehold__queue", self.name);
+        let are_queued = async || {
+            // Entries that have lapsed are still there until a script meets them.
+            let (now, _): (u64, u64) = primary.query(&["TIME"]);
+            let alive = ["ZCOUNT", &side, "-inf", &format!("-{}", (now + 2) * 1000)];
+            primary.query::<usize>(&alive) == self.waiters.len()
+        };
         eventually_async(&format!("all wait for {}", self.name), are_queued).await;
     }
 }
