@@ -171,7 +171,9 @@ impl Server {
 
     /// Whether the server is running as a primary.
     pub fn is_primary(&self) -> bool {
-        self.is_running() && self.info("role").as_deref() == Some("master")
+        // A sentinel hangs up on every client of a server whose role it changes.
+        let role = || self.try_query::<String>(&["INFO", "replication"]);
+        self.is_running() && role().or_else(|_| role()).expect("no role").contains("role:master")
     }
 
     /// The running process.

@@ -10,6 +10,8 @@ use super::{Call, Eviction, HoldId, Mode, Op, Release, Scope, Verb, entry, scrip
 pub(crate) enum Source {
     /// By its hash.
     Cached,
+    /// By its hash, on a server that already ran it at this time, in microseconds by its own clock.
+    CachedSince(u64),
     /// In full, since the server did not know it. That can be the only sign of a restart.
     Unknown,
 }
@@ -26,7 +28,7 @@ pub(crate) fn encode(call: &Call, scope: &Scope, source: Source) -> Cmd {
 
     let mut cmd = Cmd::with_capacity(10 + 3 * call.ops.len(), 200 + 128 * call.ops.len());
     match source {
-        Source::Cached => cmd.arg("EVALSHA").arg(&*script::HASH),
+        Source::Cached | Source::CachedSince(_) => cmd.arg("EVALSHA").arg(&*script::HASH),
         Source::Unknown => cmd.arg("EVAL").arg(script::SOURCE),
     };
     cmd.arg(usize::from(!lean) + usize::from(evicts) + lock_keys);
@@ -51,7 +53,10 @@ pub(crate) fn encode(call: &Call, scope: &Scope, source: Source) -> Cmd {
         ('e', evicts),
         ('f', source == Source::Unknown),
     ];
-    let flags: String = flags.iter().filter(|(_, on)| *on).map(|(flag, _)| flag).collect();
+    let mut flags: String = flags.iter().filter(|(_, on)| *on).map(|(flag, _)| flag).collect();
+    if let (Source::CachedSince(time), true) = (source, call.facts.sharded) {
+        flags.push_str(itoa::Buffer::new().format(time / 1000));
+    }
     cmd.arg(flags).arg(&scope.prefix).arg(millis(scope.restart_grace));
 
     let mut id = [&scope.client, ":"].concat();

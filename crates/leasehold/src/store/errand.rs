@@ -75,6 +75,10 @@ impl Errand<'_> {
                 permissions::name_missing(open.commands.clone(), &key, &mut reply.outcomes);
             let _ = Box::pin(timeout_at(deadline, naming)).await;
         }
+        open.greeting.loader.note_served(reply.token_floor);
+        if let Some(error) = reply.outcomes.iter().find_map(passing_failure) {
+            return Err(Fate::Unknown.because(error));
+        }
         let is_met = {
             let mut state = node.state();
             state.answered_at = Some(started);
@@ -195,6 +199,14 @@ impl Errand<'_> {
 
 /// Keeps a repeated `WAIT` from shrinking, and from failing as silent, as the deadline nears.
 const LATE: std::time::Duration = std::time::Duration::from_secs(1);
+
+/// The cluster can stop a script halfway, and the operation must then be run again.
+fn passing_failure(outcome: &Outcome) -> Option<Error> {
+    match outcome {
+        Outcome::Failed(error) if error.kind() == ErrorKind::Unreachable => Some(error.clone()),
+        _ => None,
+    }
+}
 
 fn may_have_run(failure: Failure) -> Failure {
     Fate::Unknown.because(failure.error)

@@ -14,7 +14,7 @@ use super::dial::Dialer;
 use super::replicas::{Groups, Quota};
 use super::script::Loader;
 use super::subscriber::{Kind, Subscriber};
-use super::survey::{self, Survey};
+use super::survey::{ServerKind, Survey};
 use super::{Events, probe};
 use crate::protocol::{Facts, Scope};
 use crate::sync::lock;
@@ -50,7 +50,7 @@ impl State {
 pub(super) struct Session {
     pub(super) facts: Facts,
     pub(super) survey: Survey,
-    pub(super) is_cluster_node: bool,
+    pub(super) kind: ServerKind,
     pub(super) hides_settings: bool,
     /// The server hangs up on `INFO`.
     pub(super) takes_no_questions: bool,
@@ -61,10 +61,10 @@ pub(super) struct Session {
 impl Greeting for Session {
     /// Takes one round trip.
     async fn of(commands: &MultiplexedConnection) -> RedisResult<Self> {
-        let (memory, survey, is_cluster_node) = try_join3(
+        let (memory, survey, kind) = try_join3(
             probe::info(&mut commands.clone(), "memory"),
             Survey::take(commands),
-            survey::is_cluster_node(commands),
+            ServerKind::of(commands),
         )
         .await?;
         Ok(Self {
@@ -72,7 +72,7 @@ impl Greeting for Session {
             hides_settings: !memory.contains_key(&"maxmemory_policy") || survey.identity.is_none(),
             takes_no_questions: false,
             survey,
-            is_cluster_node,
+            kind,
             ..Self::unasked()
         })
     }
@@ -81,7 +81,7 @@ impl Greeting for Session {
         Self {
             facts: probe::facts(&InfoDict::new("")),
             survey: Survey::default(),
-            is_cluster_node: false,
+            kind: ServerKind::Standalone,
             hides_settings: true,
             takes_no_questions: true,
             loader: Loader::default(),

@@ -38,8 +38,23 @@ impl Survey {
     }
 }
 
-pub(super) async fn is_cluster_node(commands: &MultiplexedConnection) -> RedisResult<bool> {
-    Ok(info(commands, "cluster").await?.and_then(|info| info.get("cluster_enabled")) == Some(1))
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum ServerKind {
+    Standalone,
+    ClusterNode,
+    Sentinel,
+}
+
+impl ServerKind {
+    pub(super) async fn of(commands: &MultiplexedConnection) -> RedisResult<Self> {
+        let mode = |info: InfoDict| info.get("redis_mode").or_else(|| info.get("server_mode"));
+        let mode: Option<String> = info(commands, "server").await?.and_then(mode);
+        Ok(match mode.as_deref() {
+            Some("cluster") => Self::ClusterNode,
+            Some("sentinel") => Self::Sentinel,
+            _ => Self::Standalone,
+        })
+    }
 }
 
 async fn info(commands: &MultiplexedConnection, section: &str) -> RedisResult<Option<InfoDict>> {

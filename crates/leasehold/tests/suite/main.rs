@@ -7,9 +7,9 @@ mod api;
 #[cfg(feature = "cache")]
 mod cache;
 mod contract;
+mod deployments;
 #[cfg(feature = "embedded")]
 mod embedded;
 mod hosted;
-mod deployments;
 mod server;
 mod support;

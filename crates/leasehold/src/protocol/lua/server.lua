@@ -8,6 +8,11 @@ local function notice_restart(since, epoch, recorded_run, script_was_unknown)
   -- A server that has been up for longer has long finished loading.
   local LOADING_MS = 600000
 
+  -- Each slot of a sharded server has its own record, so the client says since when it is served.
+  local sharded, served = string.find(flags, 's', 1, true), tonumber(string.match(flags, '%d+') or '')
+  -- A cluster's node refuses everything at first, also to holders that would check.
+  local REJOINING_MS = sharded and 2200 or 0
+
   local function info(section)
     local text = redis.pcall('INFO', section)
     return type(text) == 'string' and text or ''
@@ -18,12 +23,12 @@ local function notice_restart(since, epoch, recorded_run, script_was_unknown)
     local started = math.min(now, (math.floor(now / 1000) - uptime + 1) * 1000)
     -- A record written after that came by replication or resharding, and not from a disk.
     if now - started > LOADING_MS or (written_us and written_us > started * 1000) then
-      return started
+      return started + REJOINING_MS
     end
     local persistence = written_us and '' or info('persistence')
     local began_empty = string.find(persistence, 'rdb_last_load_keys_loaded:0', 1, true)
       and string.find(persistence, 'aof_enabled:0', 1, true)
-    return began_empty and started or now
+    return began_empty and started + REJOINING_MS or (served and served > started and served) or now
   end
 
   local about, recorded_since = info('server'), since
@@ -32,9 +37,9 @@ local function notice_restart(since, epoch, recorded_run, script_was_unknown)
     if run ~= recorded_run or not since then
       since = estimate_start(uptime, last_token)
     end
-  elseif script_was_unknown or not (since or string.find(flags, 's', 1, true)) then
+  elseif script_was_unknown or not since then
     -- Without INFO the signs of a restart are an empty script cache and a missing record.
-    since = now
+    since = not script_was_unknown and served or now
   end
   since = math.min(since or 1, now)
   if since ~= recorded_since or (run and run ~= recorded_run) then

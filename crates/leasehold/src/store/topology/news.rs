@@ -14,7 +14,7 @@ use crate::protocol::{Call, Event, Eviction, Failure, Fate, Verb};
 use crate::store::connection::Open;
 use crate::store::node::{Node, Session};
 use crate::store::subscriber::Kind;
-use crate::store::survey::Survey;
+use crate::store::survey::{ServerKind, Survey};
 use crate::store::{failure, probe};
 use crate::sync::lock;
 use crate::telemetry;
@@ -33,7 +33,14 @@ impl Topology {
     ) -> Result<Arc<Open<Session>>, Failure> {
         let open = node.connection.open(deadline).await?;
         let session = &open.greeting;
-        if session.survey.is_replica && !session.is_cluster_node {
+        if session.kind == ServerKind::Sentinel {
+            let why = format!(
+                "{} is a sentinel: write redis+sentinel://HOST:PORT/SERVICE",
+                node.address()
+            );
+            return Err(Fate::Refused.because(Error::invalid(why)));
+        }
+        if session.survey.is_replica && session.kind != ServerKind::ClusterNode {
             // It would answer whatever needs no write, and from stale data.
             node.connection.retire(open.number);
             let why = format!("{} is a READONLY replica, and not a primary", node.address());
@@ -43,7 +50,7 @@ impl Topology {
         if before.is_some_and(|(number, _)| number >= open.number) {
             return Ok(open);
         }
-        let is_new_cluster = session.is_cluster_node && self.note_slots()?;
+        let is_new_cluster = session.kind == ServerKind::ClusterNode && self.note_slots()?;
         node.state().probed = Some((open.number, session.facts));
         self.note_survey(node, &session.survey);
         if before.is_some() {
@@ -85,14 +92,20 @@ impl Topology {
         let both =
             try_join(Survey::take(&open.commands), probe::probe(&mut open.commands.clone())).await;
         let (survey, facts) = both.map_err(|error| node.connection.broke(&error))?;
-        if let Some((_, probed)) = &mut node.state().probed {
-            *probed = facts;
+        match &mut node.state().probed {
+            // The later connection may lead to another server.
+            Some((number, _)) if *number > open.number => return Ok(()),
+            Some((_, probed)) => *probed = facts,
+            None => {}
         }
         if survey.is_replica {
             node.connection.retire(open.number);
             self.note_failure(node);
         }
         self.note_survey(node, &survey);
+        if survey.identity.is_some() && node.state().quota.suspects_a_successor() {
+            node.connection.retire(open.number);
+        }
         Ok(())
     }
 
@@ -103,6 +116,10 @@ impl Topology {
         let is_successor =
             before.is_some() && survey.identity.is_some() && before != survey.identity;
         if is_successor {
+            // Calls that still wait for the old server's replicas must not go by the new one's count.
+            if state.quota.required() > 0 {
+                node.deposed.notify_waiters();
+            }
             state.quota.note_successor();
         }
         let left_out = state.quota.note_survey(survey, now);
@@ -126,8 +143,8 @@ impl Topology {
 
     /// Has the node watched for as long as what the call asks for could last.
     pub(in crate::store) fn note_use(self: &Arc<Self>, node: &Node, call: &Call, now: Instant) {
-        // The engine's own heartbeat watches a lone server.
-        if self.seed.is_some() && !call.facts.sharded {
+        // The engine's heartbeat ends with the last hold, but a failover can bring that back.
+        if self.seed.is_some() && !call.facts.sharded && !call.facts.replicated {
             return;
         }
         let leases = call.ops.iter().filter_map(|op| match &op.verb {

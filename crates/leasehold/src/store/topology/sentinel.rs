@@ -110,6 +110,12 @@ impl Sentinels {
             |id: &str| reports.iter().any(|report| report.id == id && is_listed(&report.asked_at));
         let discovered = &mut lock(&self.memory).discovered;
         let known = std::mem::take(discovered);
+        // No sentinel lists itself.
+        let stays = |sentinel: &&Sentinel| {
+            let report = reports.iter().find(|report| report.asked_at == sentinel.address);
+            report.is_some_and(|report| !answered_as_listed(&report.id))
+        };
+        discovered.extend(known.iter().filter(stays).cloned());
         for peer in reports.iter().flat_map(|report| &report.peers) {
             let Some((host, port)) = address_of(peer) else { continue };
             let dialer = template.dialer.at(&host, port);
@@ -231,7 +237,8 @@ async fn ask(sentinel: Sentinel, service: String) -> Result<Report, Failure> {
     {
         let failure = failure::of_reply(error, 1);
         if failure.error.to_string().contains("unknown command") {
-            let why = format!("{address} is not a sentinel: those usually have port {DEFAULT_PORT}");
+            let why =
+                format!("{address} is not a sentinel: those usually have port {DEFAULT_PORT}");
             return Err(Fate::Refused.because(Error::invalid(why)));
         }
         return Err(from_sentinel(failure));

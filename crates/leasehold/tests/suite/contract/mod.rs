@@ -21,11 +21,11 @@ mod waiting;
 mod cluster;
 #[cfg(feature = "embedded")]
 mod embedded;
-mod quorum;
-mod restricted;
 #[cfg(feature = "cluster")]
 mod hidden_shards;
+mod quorum;
 mod replicated;
+mod restricted;
 #[cfg(feature = "sentinel")]
 mod sentinel;
 mod standalone;

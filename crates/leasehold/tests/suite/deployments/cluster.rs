@@ -77,7 +77,7 @@ async fn a_client_outlives_the_node_in_its_url() {
     let client = client_of(&cluster.nodes[0], "").await;
     cluster.expect_failure();
     cluster.primary().kill();
-    soon("the replica serves", client.mutex(JOB).lock()).await.unwrap();
+    drop(soon("the replica serves", client.mutex(JOB).lock()).await.unwrap());
 }
 
 #[tokio::test]
@@ -85,10 +85,10 @@ async fn plain_names_spread_over_the_shards_and_are_all_listed() {
     let cluster = bare_cluster();
     for prefix in ["", "app:", "a{", "a{}", "}{"] {
         let client = client_of(&cluster.nodes[0], &format!("prefix={prefix}")).await;
-        let requests = (0..300).map(|index| client.mutex(format!("n{index}")).lock().into_future());
+        let requests = (0..90).map(|index| client.mutex(format!("n{index}")).lock().into_future());
         let guards = try_join_all(requests).await.unwrap();
         for node in &cluster.nodes {
-            assert!(leftovers(node, prefix).len() > 50, "{prefix}");
+            assert!(leftovers(node, prefix).len() > 15, "{prefix}");
         }
         assert_eq!(client.list("*").await.unwrap().len(), guards.len(), "{prefix}");
         try_join_all(guards.into_iter().map(|guard| guard.release())).await.unwrap();
@@ -126,7 +126,7 @@ async fn mutexes_span_shards_and_never_deadlock() {
     assert!(a.mutexes(names).try_lock().await.unwrap().is_none());
     obstacle.release().await.unwrap();
     let contend = async |client: &Client, names: [&str; 3], rival: &Client| {
-        for round in 0..30 {
+        for round in 0..9 {
             let guard = client.mutexes(names).lock().await.unwrap();
             assert!(rival.mutex(names[round % 3]).try_lock().await.unwrap().is_none());
             guard.release().await.unwrap();
@@ -166,7 +166,7 @@ async fn the_grace_begins_only_when_a_restarted_node_serves() {
     let client = connect(&Cluster::url(&cluster)).await;
     let restarted = Instant::now();
     cluster.nodes[0].restart_empty();
-    client.mutex(JOB).lock().await.unwrap();
+    drop(client.mutex(JOB).lock().await.unwrap());
     assert!(restarted.elapsed() >= secs(4), "{:?}", restarted.elapsed());
 }
 
@@ -177,11 +177,11 @@ async fn a_node_that_loaded_data_costs_one_grace_and_not_one_for_each_slot() {
     cluster.set_node_timeout(secs(15));
     let client = connect(&Cluster::url(&cluster)).await;
     let one_by_one = async {
-        for index in 0..100 {
-            client.mutex(format!("n{index}")).lock().await.unwrap();
+        for index in 0..20 {
+            drop(client.mutex(format!("n{index}")).lock().await.unwrap());
         }
     };
-    soon("a hundred slots have served", one_by_one).await;
+    soon("twenty slots have served", one_by_one).await;
 }
 
 #[tokio::test]

@@ -54,14 +54,15 @@ pub(super) async fn holds_and_turns_survive_a_planned_failover<D: Deployment>() 
     servers.begin_switch();
     servers.take_over();
     let [old, new] = servers.pair();
-    eventually("the subscriptions move", || channels(old) == 0 && channels(new) > 0);
+    eventually("the subscriptions move", || channels(old) == Some(0) && channels(new) > Some(0));
     scene.play_out(new).await;
 }
 
-fn channels(server: &Server) -> usize {
+/// `None` if a sentinel has had the server hang up.
+fn channels(server: &Server) -> Option<usize> {
     let count = |kind| server.try_query::<Vec<String>>(&["PUBSUB", kind, "*leasehold__*"]);
     // Redis 6 has no shard channels.
-    count("CHANNELS").unwrap().len() + count("SHARDCHANNELS").unwrap_or_default().len()
+    Some(count("CHANNELS").ok()?.len() + count("SHARDCHANNELS").unwrap_or_default().len())
 }
 
 /// Contenders for one name, which fail if two are inside at once or a token does not rise.
@@ -186,7 +187,7 @@ pub(super) async fn a_release_that_the_failover_lost_is_repeated<D: Deployment>(
     servers.primary().kill();
     assert!(has(servers.replica(), JOB));
     servers.take_over();
-    soon("the name is free", servers.client().await.mutex(JOB).lock()).await.unwrap();
+    drop(soon("the name is free", servers.client().await.mutex(JOB).lock()).await.unwrap());
 }
 
 pub(super) async fn a_grant_whose_reply_is_lost_makes_one_hold<D: Deployment>() {

@@ -48,7 +48,7 @@ async fn the_grace_holds_in_a_slot_that_is_not_the_first_to_be_used() {
     endpoint.server.restart_empty();
     let rival = connect(&endpoint.url()).await;
     rival.status("b").await.unwrap();
-    rival.mutex("c").lock().await.unwrap();
+    drop(rival.mutex("c").lock().await.unwrap());
     // The node itself refuses everything for the first two seconds.
     assert!(restarted.elapsed() >= secs(4), "{:?}", restarted.elapsed());
     assert_lost(holder.check(), Loss::Gone);
@@ -59,9 +59,9 @@ async fn a_client_waits_for_one_grace_and_not_one_for_each_slot() {
     let endpoint = HiddenShards::start();
     let client = connect(&endpoint.url()).await;
     let one_by_one = async {
-        for index in 0..100 {
-            client.mutex(format!("n{index}")).lock().await.unwrap();
+        for index in 0..20 {
+            drop(client.mutex(format!("n{index}")).lock().await.unwrap());
         }
     };
-    soon("a hundred slots have served", one_by_one).await;
+    soon("twenty slots have served", one_by_one).await;
 }

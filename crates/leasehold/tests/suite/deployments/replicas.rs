@@ -92,7 +92,7 @@ async fn a_missing_replica_is_waited_for_ten_seconds_and_for_ever_if_the_count_i
     let crashed = Instant::now();
     servers.replica().kill();
     let strict = start(strict.mutex(OTHER).lock().timeout(secs(14)));
-    client.mutex(JOB).lock().await.unwrap();
+    drop(client.mutex(JOB).lock().await.unwrap());
     assert!(crashed.elapsed() >= secs(10));
     assert_fails(strict.outcome().await, ErrorKind::Unreachable);
 }
@@ -122,7 +122,7 @@ async fn waiting_for_a_replica_holds_up_no_release() {
     holder.release().await.unwrap();
     assert!(request.is_pending().await);
     servers.replica().resume();
-    request.outcome().await.unwrap();
+    drop(request.outcome().await.unwrap());
 }
 
 #[tokio::test]

@@ -6,7 +6,7 @@ use tokio::time::sleep;
 
 use super::deployment::{Deployment, has, settings};
 use super::faults::{JOB, OTHER, warm_client};
-use crate::support::{LONG, assert_fails, assert_fails_saying, connect, secs};
+use crate::support::{LONG, assert_fails, assert_fails_saying, connect, ms, secs};
 
 faults!(SentinelGroup);
 
@@ -64,6 +64,10 @@ async fn a_failover_is_followed_through_sentinels_that_the_url_leaves_out() {
     let url = format!("redis+sentinel://{}, {listed}/{SERVICE}/?restart_grace=0", nobody.addr());
     let holder = connect(&url).await.mutex(JOB).lock().lease(LONG).await.unwrap();
     group.sentinels[2].kill();
+    // One that is slow for a while is not forgotten, nor is the one that answers meanwhile.
+    group.sentinels[1].pause();
+    sleep(ms(1200)).await;
+    group.sentinels[1].resume();
     group.expect_failure();
     group.kill_primary();
     super::scene::until_confirmed(&holder).await;
