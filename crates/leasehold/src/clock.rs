@@ -1,6 +1,11 @@
 //! The clock that leases are measured on: monotonic, and running while the machine is suspended.
 
 use std::ops::Add;
+#[cfg(test)]
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering},
+};
 use std::time::Duration;
 
 /// An instant on a [`Clock`]. Arithmetic saturates.
@@ -34,10 +39,23 @@ fn nanos(duration: Duration) -> u64 {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Clock {}
+pub(crate) struct Clock {
+    #[cfg(test)]
+    simulated: Option<Arc<AtomicU64>>,
+}
 
 impl Clock {
+    /// A clock that shows these nanoseconds.
+    #[cfg(all(test, feature = "cache", feature = "embedded"))]
+    pub(crate) fn simulated(nanos: Arc<AtomicU64>) -> Self {
+        Self { simulated: Some(nanos) }
+    }
+
     pub(crate) fn now(&self) -> Time {
+        #[cfg(test)]
+        if let Some(nanos) = &self.simulated {
+            return Time(nanos.load(Ordering::Relaxed));
+        }
         Time::ZERO + uptime()
     }
 }

@@ -38,6 +38,8 @@ mod link;
 mod pending;
 mod primitives;
 mod protocol;
+#[cfg(all(test, feature = "cache", feature = "embedded"))]
+mod simulation;
 mod store;
 mod sync;
 mod telemetry;

@@ -265,7 +265,7 @@ fn ask<T>(cache: &Cache<T>, queues: bool) -> Ask {
     let (ttl, at_least) = (LEASE.min(cache.link.lease), Duration::ZERO);
     Ask {
         terms: Terms { mode: Mode::Write, ttl, at_least, label: None, value: None },
-        wait: Wait { queues, deadline: Time::NEVER, patience: cache.patience },
+        wait: Wait::new(queues, Time::NEVER, cache.patience),
         limit: Limit::default(),
         // A loader whose lock was evicted cannot store, so nothing worse follows than a second load.
         allow_eviction: true,

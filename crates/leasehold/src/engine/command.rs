@@ -74,6 +74,14 @@ pub(crate) struct Wait {
     pub(crate) deadline: Time,
     /// How long the server may be silent.
     pub(crate) patience: Duration,
+    /// Its caller has spent time behind a holder already, so the deadline may come before any reply.
+    pub(crate) was_kept_out: bool,
+}
+
+impl Wait {
+    pub(crate) fn new(queues: bool, deadline: Time, patience: Duration) -> Self {
+        Self { queues, deadline, patience, was_kept_out: false }
+    }
 }
 
 /// What ends a hold whose holder is alive.

@@ -116,6 +116,7 @@ impl Waiting {
             (Some(trouble), _) => trouble.clone(),
             (None, Some(Obstacle::Starting)) => Error::unreachable(Obstacle::Starting.to_string()),
             (None, Some(obstacle)) if timed_out && !overdue => busy(obstacle),
+            (None, None) if timed_out && !overdue && ask.wait.was_kept_out => busy(Obstacle::Ours),
             (None, _) => Error::no_answer(now.since(self.heard)),
         }
     }

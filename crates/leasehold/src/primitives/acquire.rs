@@ -1,5 +1,6 @@
 //! Taking one name, or several.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,7 +17,7 @@ pub(super) async fn acquire(
     link: &Arc<Link>,
     first: &Name,
     rest: &[Name],
-    ask: Ask,
+    mut ask: Ask,
     owner: Option<&Owner>,
 ) -> Result<Guard> {
     loop {
@@ -31,14 +32,15 @@ pub(super) async fn acquire(
             Some((share, loss)) if share.is_reentry() => {
                 return Err(Error::lost(share.ticket.name().as_str(), loss));
             }
-            Some(_) => {}
+            Some(_) => ask.wait.was_kept_out |= shares.iter().any(|share| share.ticket.is_queued()),
         }
     }
 }
 
 async fn take(link: &Arc<Link>, name: &Name, ask: &Ask, owner: Option<&Owner>) -> Result<Share> {
+    let mut ask = Cow::Borrowed(ask);
     loop {
-        let mut share = Share::new(link, name, ask, owner)?;
+        let mut share = Share::new(link, name, &ask, owner)?;
         if !share.has_joined() {
             share.token = share.ticket.granted().await?;
             return Ok(share);
@@ -48,6 +50,7 @@ async fn take(link: &Arc<Link>, name: &Name, ask: &Ask, owner: Option<&Owner>) -
             share.token = token;
             return Ok(share);
         }
+        ask.to_mut().wait.was_kept_out |= share.ticket.is_queued();
     }
 }
 
@@ -65,7 +68,7 @@ async fn follow(link: &Link, share: &Share, wait: Wait) -> Result<Result<u64>> {
     };
     let decision = link.before(deadline, decided).await.flatten().or_else(|| ticket.grant());
     decision.ok_or_else(|| {
-        let (kind, why) = match ticket.is_queued() {
+        let (kind, why) = match ticket.is_queued() || wait.was_kept_out {
             true => (ErrorKind::Busy, "it has another holder"),
             false => (ErrorKind::Unreachable, "the server has not answered"),
         };
@@ -82,9 +85,10 @@ async fn take_all(
     owner: Option<&Owner>,
 ) -> Result<Vec<Share>> {
     // A fixed lease, `max_hold` and `hold_at_least` count from when the last name is granted.
-    let unlimited = Ask { limit: Limit::default(), ..ask.clone() };
-    let hasty = Ask { wait: Wait { queues: false, ..ask.wait }, ..unlimited.clone() };
+    let mut unlimited = Ask { limit: Limit::default(), ..ask.clone() };
     let mut shares = vec![take(link, first, &unlimited, owner).await?];
+    unlimited.wait.was_kept_out |= shares[0].ticket.is_queued();
+    let hasty = Ask { wait: Wait { queues: false, ..unlimited.wait }, ..unlimited.clone() };
 
     // Usually the others are free, and cost one round trip together.
     for attempt in join_all(rest.iter().map(|name| take(link, name, &hasty, owner))).await {
@@ -95,6 +99,7 @@ async fn take_all(
         }
     }
     let contended = &rest[shares.len() - 1..];
+    unlimited.wait.was_kept_out = true;
     for name in contended {
         shares.push(take(link, name, &unlimited, owner).await?);
     }

@@ -167,11 +167,11 @@ impl Settings {
         check(&terms)?;
         let queues = queues && timeout != Some(Duration::ZERO);
         let wait = match timeout.filter(|timeout| !timeout.is_zero()) {
-            Some(timeout) => Wait { queues, deadline: now + timeout, patience: Duration::MAX },
+            Some(timeout) => Wait::new(queues, now + timeout, Duration::MAX),
             None if queues => {
-                Wait { queues, deadline: Time::NEVER, patience: terms.ttl.max(LEAST_PATIENCE) }
+                Wait::new(queues, Time::NEVER, terms.ttl.max(LEAST_PATIENCE))
             }
-            None => Wait { queues, deadline: Time::NEVER, patience: PATIENCE },
+            None => Wait::new(queues, Time::NEVER, PATIENCE),
         };
         if let Some(longest) = limit.max_hold {
             terms.ttl = terms.ttl.min(covering(bounded("max_hold", longest, SHORTEST_LEASE)?));

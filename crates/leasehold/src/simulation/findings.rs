@@ -1,0 +1,1 @@
+//! What seeds have found, as scenarios that do not depend on a seed.
