@@ -6,10 +6,12 @@ use std::time::Duration;
 use super::Referee;
 use crate::protocol::{Call, HoldId, Name, Op, Outcome, Reply, Verb};
 use crate::simulation::scene::ms;
-use crate::simulation::world::Server;
+use crate::simulation::world::{Hold, Server};
 
 /// How long an undo or a release may take where nothing goes wrong.
 const TIDYING: Duration = ms(100);
+/// How long a waiter may take to find out that a hold has ended without a release.
+const NOTICING: Duration = ms(1100);
 
 /// The referee's own record of a name, made from the requests in the order in which they ran.
 #[derive(Default)]
@@ -19,8 +21,8 @@ pub(super) struct Queue {
     waiters: BTreeMap<u64, Waiter>,
     tokens: BTreeSet<u64>,
     revoked_at: Option<Duration>,
-    /// The waiter that the last audit found in front of a free lock.
-    stalled: Option<u64>,
+    /// Since when audits have found it free in front of a waiter.
+    stalled_since: Option<Duration>,
 }
 
 #[derive(Debug)]
@@ -44,7 +46,13 @@ impl Referee {
         }
         for name in BTreeSet::from_iter(call.ops.iter().map(|op| &op.name)) {
             if self.queues.contains_key(name) {
-                self.check_order(name, server);
+                let is_release = |op: &Op| op.name == *name && matches!(op.verb, Verb::Release(_));
+                let holds = server.holds(name);
+                let is_freed = holds.is_empty() && call.ops.iter().any(is_release);
+                self.check_holds(name.as_str(), &holds);
+                self.check_order(name, holds);
+                let skipped = self.first_waiter(name).filter(|_| is_freed);
+                assert!(skipped.is_none(), "never served: {name:?} was not handed to {skipped:?}");
             }
         }
     }
@@ -81,13 +89,12 @@ impl Referee {
         }
     }
 
-    fn check_order(&mut self, name: &Name, server: &mut Server) {
-        let mut holds = server.holds(name);
-        self.check_holds(name.as_str(), &holds);
+    fn check_order(&mut self, name: &Name, mut holds: Vec<Hold>) {
         holds.sort_by_key(|hold| hold.token);
         for hold in holds {
             let queue = self.queues.get_mut(name).unwrap();
             if queue.tokens.insert(hold.token) {
+                queue.stalled_since = None;
                 let arrival = queue.arrivals[&hold.id];
                 queue.waiters.remove(&arrival);
                 let passed = self.first_waiter(name).filter(|(first, _)| **first < arrival);
@@ -115,11 +122,11 @@ impl Referee {
         for name in Vec::from_iter(self.queues.keys().cloned()) {
             let holds = server.holds(&name);
             self.check_holds(name.as_str(), &holds);
-            let is_free = holds.is_empty() && self.calm_from() < self.now;
-            let stalled = self.first_waiter(&name).filter(|_| is_free).map(|(arrival, _)| *arrival);
-            let before =
-                std::mem::replace(&mut self.queues.get_mut(&name).unwrap().stalled, stalled);
-            assert!(stalled.is_none() || stalled != before, "{name:?} is free and has a waiter");
+            let is_stalled = holds.is_empty() && self.first_waiter(&name).is_some();
+            let stalled_since = &mut self.queues.get_mut(&name).unwrap().stalled_since;
+            *stalled_since = is_stalled.then_some(stalled_since.unwrap_or(self.now));
+            let is_overdue = stalled_since.is_some_and(|since| self.now > since + NOTICING);
+            assert!(!is_overdue, "never served: {name:?} stays free in front of a waiter");
 
             for id in holds.into_iter().map(|hold| hold.id).chain(server.queue(&name)) {
                 assert!(self.is_wanted(&name, &id), "left behind on {name:?}: {id}");
@@ -133,7 +140,9 @@ impl Referee {
         let (standing, lately) = (&self.processes[process], self.now.saturating_sub(TIDYING));
         // A cache's lock has a name of its own, which contains the entry's.
         let mut uses = standing.uses.iter().filter(|(used, _)| name.as_str().contains(**used));
-        self.was_disturbed(process, lately)
+        // A scenario that is written by hand reports no uses.
+        standing.uses.is_empty()
+            || self.was_disturbed(process, lately)
             || uses.any(|(_, used)| used.operations > 0 || used.lingers_until >= lately)
     }
 }

@@ -1,6 +1,7 @@
 //! Following, looking and revoking, which hold nothing.
 
 use super::{Actor, ELECTION, PERMITS, SEMAPHORE};
+use crate::ErrorKind;
 use crate::simulation::scene::{ms, up_to};
 
 impl Actor {
@@ -22,7 +23,15 @@ impl Actor {
     }
 
     pub(super) async fn revoke(&self, name: &str) {
-        self.expect(self.client.revoke(name)).await;
+        let since = self.scene.now();
+        match self.client.revoke(name).await {
+            // The holder of an evicted lock cannot be told.
+            Err(error) if error.kind() == ErrorKind::Unsupported => {
+                assert!(self.scene.referee().was_disturbed(self.process, since), "{error}");
+            }
+            Err(error) => self.explain(&error, since),
+            Ok(_) => {}
+        }
     }
 
     pub(super) async fn inspect(&self, name: &str) {
