@@ -86,3 +86,16 @@ need_libfaketime() {
     debian "$dir" libfaketime || { rm -rf "$dir" && conda_forge "$dir" libfaketime; } || true
     find_libfaketime || fail "found no libfaketime through apt or conda-forge: install it"
 }
+
+# simulation OPT_LEVEL DURATION SEED: only the library and Lua are compiled anew for it, since a
+# profile of its own would compile every dependency a second time.
+simulation() {
+    local package settings=()
+    for package in mlua-sys=2 mlua=2 "leasehold=$1"; do
+        local profile=profile.dev.package.${package%=*}
+        settings+=(--config "$profile.opt-level=${package#*=}"
+            --config "$profile.debug=false" --config "$profile.debug-assertions=false")
+    done
+    LEASEHOLD_SIMULATE=$2 LEASEHOLD_SEED=$3 cargo test --quiet --package leasehold --lib \
+        --all-features --locked "${settings[@]}" -- --nocapture simulation::seeds_keep_the_promises
+}

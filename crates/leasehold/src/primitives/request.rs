@@ -168,9 +168,7 @@ impl Settings {
         let queues = queues && timeout != Some(Duration::ZERO);
         let wait = match timeout.filter(|timeout| !timeout.is_zero()) {
             Some(timeout) => Wait::new(queues, now + timeout, Duration::MAX),
-            None if queues => {
-                Wait::new(queues, Time::NEVER, terms.ttl.max(LEAST_PATIENCE))
-            }
+            None if queues => Wait::new(queues, Time::NEVER, terms.ttl.max(LEAST_PATIENCE)),
             None => Wait::new(queues, Time::NEVER, PATIENCE),
         };
         if let Some(longest) = limit.max_hold {

@@ -1,1 +1,94 @@
-//! What seeds have found, as scenarios that do not depend on a seed.
+//! What seeds have found. A seed means another run after any change, so these are written out.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use futures_util::future::join;
+
+use super::plan::Plan;
+use super::scene::ms;
+use super::world::{Fault, Memory, World};
+use crate::{ErrorKind, Owner};
+
+fn two_processes(plan: Plan) -> (World, usize, usize) {
+    fastrand::seed(0);
+    let mut world = World::new(plan, false);
+    let (a, b) = (world.start_process(), world.start_process());
+    (world, a, b)
+}
+
+#[test]
+fn a_renewal_that_reloads_the_script_starts_the_grace_of_a_server_without_info() {
+    let (mut world, a, b) = two_processes(Plan { answers_info: false, ..Plan::default() });
+    world.spawn(a, async |a| {
+        let guard = a.client.mutex("a").lock().await.unwrap();
+        // The restart comes during this sleep, and the first heartbeat after it.
+        a.scene.sleep(ms(200)).await;
+        guard.confirm().await.unwrap();
+    });
+    world.run_for(ms(2100));
+    world.inflict(Fault::Restart { memory: Memory::Everything, is_silent: false, lasts: ms(10) });
+    world.run_for(ms(200));
+    world.spawn(b, async |b| {
+        let _guard = b.client.mutex("b").lock().await.unwrap();
+        assert!(b.scene.now() > ms(4110), "granted at {:?}, within the grace", b.scene.now());
+    });
+    world.finish();
+}
+
+#[test]
+fn a_timeout_between_two_names_is_busy_and_not_unreachable() {
+    let (mut world, a, b) = two_processes(Plan::default());
+    let failures = Rc::new(Cell::new(0));
+    // The first name comes free at about the deadline, and the second never does.
+    for micros in (95_000..101_000).step_by(200) {
+        world.spawn(a, async move |a| {
+            let first = a.client.mutex("a").lock().await.unwrap();
+            let _second = a.client.mutex("b").lock().await.unwrap();
+            a.scene.sleep(ms(7) + ms(1) * micros / 1000).await;
+            drop(first);
+            a.scene.sleep(ms(50)).await;
+        });
+        world.run_for(ms(10));
+        let failures = failures.clone();
+        world.spawn(b, async move |b| {
+            let error = b.client.mutexes(["a", "b"]).lock().timeout(ms(100)).await.unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::Busy, "{error}");
+            failures.update(|count| count + 1);
+        });
+        world.run_for(ms(500));
+    }
+    assert_eq!(failures.get(), 30);
+}
+
+#[test]
+fn two_requests_of_one_owner_that_time_out_together_are_both_busy() {
+    let (mut world, a, b) = two_processes(Plan::default());
+    world.spawn(a, async |a| {
+        let _guard = a.client.mutex("a").lock().await.unwrap();
+        a.scene.sleep(ms(1000)).await;
+    });
+    world.run_for(ms(10));
+    world.spawn(b, async |b| {
+        let owner = Owner::new();
+        let request = || b.client.mutex("a").lock().owner(&owner).timeout(ms(100)).into_future();
+        let (first, second) = join(request(), request()).await;
+        assert_eq!([first, second].map(|result| result.unwrap_err().kind()), [ErrorKind::Busy; 2]);
+    });
+    world.finish();
+}
+
+#[test]
+fn a_waiter_enters_as_soon_as_the_time_of_a_released_hold_at_least_is_over() {
+    let (mut world, a, b) = two_processes(Plan::default());
+    world.spawn(a, async |a| {
+        let _guard = a.client.mutex("a").lock().hold_at_least(ms(200)).await.unwrap();
+        a.scene.sleep(ms(100)).await;
+    });
+    world.run_for(ms(10));
+    world.spawn(b, async |b| {
+        let _guard = b.client.mutex("a").lock().await.unwrap();
+        assert!((ms(200)..ms(220)).contains(&b.scene.now()), "{:?}", b.scene.now());
+    });
+    world.finish();
+}

@@ -85,7 +85,8 @@ local function pass_on(lock, was_held)
     read_turn(lock)
   end
   settle(lock)
-  if lock.turn and lock.waiter then
+  -- No release will follow a turn or a finished hold, so the next waiter must learn when it ends.
+  if (lock.turn or lock.ends_early) and lock.waiter then
     tell_waiter(lock, lock.waiter.id, 'look ' .. lock.waiter.id)
   end
 end

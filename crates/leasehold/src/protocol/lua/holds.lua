@@ -110,6 +110,7 @@ end
 local function finish_hold(lock, id, value, deadline)
   redis.call('PEXPIRE', lock.name, digits(math.max(1, redis.call('PTTL', lock.name)))) -- lets a full server go on
   redis.call('HSET', lock.name, id, value .. ' finished')
+  lock.ends_early = true
   if lock.mode == 'write' then
     forget_in_ledger(id)
     return set_ttl(lock.name, deadline - now)

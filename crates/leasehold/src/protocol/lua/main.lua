@@ -1,6 +1,11 @@
 -- Runs the call. `load_general` wraps the files that the common operations can do without: Redis
 -- builds every function of a script anew on each call.
 
+-- An empty script cache may be the only sign of a restart, and only this call sees it.
+if flags ~= '' and server_key and string.find(flags, 'f', 1, true) then
+  pcall(read_server)
+end
+
 local k, a, r = first_key - 1, 4, 2
 local general, fatal
 while ARGV[a] and not fatal do

@@ -59,13 +59,17 @@ impl Referee {
         self.tally.lost += u64::from(self.guards.live.remove(&guard).unwrap().is_lost);
     }
 
-    /// The guards of a paused process count too, since it may wake at any moment.
-    pub(in crate::simulation) fn check_guards(&mut self) {
+    fn note_losses(&mut self) {
         for live in self.guards.live.values_mut() {
             let is_lost = live.lease.remaining().is_zero();
             assert!(is_lost || !live.is_lost, "valid again after its loss: {:?}", live.grant);
             live.is_lost = is_lost;
         }
+    }
+
+    /// The guards of a paused process count too, since it may wake at any moment.
+    pub(in crate::simulation) fn check_guards(&mut self) {
+        self.note_losses();
         let valid = || self.valid().filter(|grant| !self.cannot_know(grant));
         for (index, grant) in valid().enumerate() {
             let mut permits = 0;
@@ -85,6 +89,7 @@ impl Referee {
 
     /// The holder hears first: the server has the hold of every valid guard, unless it forgot.
     pub(super) fn check_holds(&mut self, name: &str, holds: &[Hold]) {
+        self.note_losses();
         for hold in holds {
             self.guards.issued.entry(hold.token).or_insert(self.now);
         }

@@ -128,7 +128,7 @@ impl Referee {
             let is_overdue = stalled_since.is_some_and(|since| self.now > since + NOTICING);
             assert!(!is_overdue, "never served: {name:?} stays free in front of a waiter");
 
-            for id in holds.into_iter().map(|hold| hold.id).chain(server.queue(&name)) {
+            for id in holds.into_iter().map(|hold| hold.id).chain(server.waiters(&name)) {
                 assert!(self.is_wanted(&name, &id), "left behind on {name:?}: {id}");
             }
         }

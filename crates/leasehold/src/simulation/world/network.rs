@@ -206,10 +206,11 @@ impl World {
         let (at, line) =
             (self.now() + self.scene.plan.latency + unnoticed, &mut self.lines[process]);
         line.deaf_until = line.deaf_until.max(at);
-        let heard = line.channels.iter_mut().filter(|(_, known)| **known).map(|(channel, known)| {
-            *known = false;
-            channel.clone()
-        });
+        let heard =
+            line.channels.iter_mut().filter(|(_, known)| **known).map(|(channel, known)| {
+                *known = false;
+                channel.clone()
+            });
         for channel in heard.collect::<Vec<_>>() {
             self.at(at, Step::Tell { process, event: Event::Deaf(channel) });
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use redis::Value;
 
-use crate::protocol::{Call, Name, Reply, Scope, Source, encode};
+use crate::protocol::{Call, Name, Reply, Scope, Source, Verb, encode};
 use crate::simulation::scene::{chance, pick};
 use crate::store::embedded::{Interpreter, Keyspace, Published};
 
@@ -95,7 +95,7 @@ impl Server {
             .with_borrow_mut(|lua| lua.run(&mut self.keyspace, &encode(call, scope, source)));
         let reply = Reply::decode(value.unwrap(), &call.ops).unwrap();
         // A cache's reads need no script.
-        self.knows_script |= !matches!(call.ops[0].verb, crate::protocol::Verb::Get { .. });
+        self.knows_script |= !matches!(call.ops[0].verb, Verb::Get { .. });
         let published = std::mem::take(&mut self.keyspace.published);
         if chance(0.02) {
             self.snapshot = self.keyspace.clone();
@@ -138,10 +138,12 @@ impl Server {
         fields[1..].as_chunks().0.iter().filter_map(hold).collect()
     }
 
-    /// Each entry begins with the id of its request.
-    pub(in crate::simulation) fn queue(&mut self, name: &Name) -> Vec<String> {
-        let (side, from) = (name.side().as_bytes(), b"100000000000000");
-        self.texts(&[b"ZRANGEBYSCORE", side, from, b"+inf", b"LIMIT", b"0", b"1000"])
+    /// The ids of the waiters whose entries have not lapsed.
+    pub(in crate::simulation) fn waiters(&mut self, name: &Name) -> Vec<String> {
+        let (side, now) = (name.side().as_bytes(), format!("-{}", self.now.as_millis()));
+        let marks =
+            self.texts(&[b"ZRANGEBYSCORE", side, b"-inf", now.as_bytes(), b"LIMIT", b"0", b"1000"]);
+        marks.iter().filter_map(|mark| Some(mark.strip_prefix('w')?.to_owned())).collect()
     }
 
     fn texts(&mut self, command: &[&[u8]]) -> Vec<String> {
