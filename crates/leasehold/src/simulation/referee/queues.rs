@@ -1,5 +1,6 @@
 //! First come, first served, and nothing left behind: what can be seen on the server.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -62,11 +63,11 @@ impl Referee {
         match (&op.verb, &op.hold) {
             (Verb::Acquire { place, .. }, HoldId::Own(serial)) => {
                 let (id, queue) = (id(serial), self.queues.entry(op.name.clone()).or_default());
-                if !queue.arrivals.contains_key(&id) {
+                if let Entry::Vacant(arrival) = queue.arrivals.entry(id) {
                     let is_blocked = matches!(outcome, Outcome::Blocked(_));
                     self.tally.requests += 1;
                     self.tally.blocked += u64::from(is_blocked);
-                    queue.arrivals.insert(id, self.tally.requests);
+                    arrival.insert(self.tally.requests);
                     if is_blocked && place.is_some() {
                         queue
                             .waiters
