@@ -92,6 +92,7 @@ impl<G: Greeting> Connection<G> {
     }
 
     /// Sends commands that change nothing. An error reply is returned as a value.
+    #[cfg_attr(not(any(feature = "cluster", feature = "sentinel")), allow(dead_code))]
     pub(super) async fn ask(
         &self,
         questions: &Pipeline,

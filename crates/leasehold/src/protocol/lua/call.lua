@@ -4,6 +4,7 @@
 --       keys of each run: all its locks, then all their side keys.
 -- ARGV: flags, prefix, grace in ms, then each run: "verb count keys-per-operation parameters"
 --       followed by one argument for each operation, usually the id of its hold.
+--       Digits among the flags say since when, in ms, a sharded server has served this client.
 
 local flags = ARGV[1]
 local server_key, first_key = KEYS[1], 2

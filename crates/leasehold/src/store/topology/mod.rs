@@ -2,6 +2,7 @@
 //!
 //! One server, Sentinel and Cluster differ only in their [`Authority`]: one server has none.
 
+#[cfg_attr(not(any(feature = "cluster", feature = "sentinel")), allow(dead_code))]
 mod authority;
 #[cfg(feature = "cluster")]
 mod cluster;

@@ -120,6 +120,15 @@ async fn sentinels_and_servers_have_credentials_of_their_own() {
     let _guard = client.mutex(JOB).lock().await.unwrap();
     assert!(server.info("db3").is_some());
 
+    let manual = include_str!("../../../../../docs/topologies.md");
+    let acl = manual.lines().find(|line| line.starts_with("ACL SETUSER")).unwrap();
+    let mut admin = sentinel.connection().unwrap();
+    redis::cmd("AUTH").arg("for-sentinels").exec(&mut admin).unwrap();
+    redis::Cmd::new().arg(acl.split(' ').collect::<Vec<_>>()).exec(&mut admin).unwrap();
+    let client =
+        connect(&url("for-data", "sentinel_username=locks&sentinel_password=SECRET")).await;
+    assert!(client.mutex(JOB).try_lock().await.unwrap().is_none());
+
     for (url, cause) in [
         (url("for-sentinels", ""), "sentinel_password"),
         (url("for-data", "sentinel_password=for-data"), "sentinel_password"),
