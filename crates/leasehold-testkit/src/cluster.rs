@@ -124,10 +124,12 @@ impl Cluster {
         self.buses.iter().for_each(Proxy::heal);
     }
 
-    /// Starts to move the slot of `key` to the next of the first three nodes.
+    /// Starts to move the slot of `key` to the next primary.
     pub fn begin_migration(&self, key: &str) -> Migration<'_> {
         let owner = self.owner_index(key);
-        let (from, to) = (&self.nodes[owner], &self.nodes[(owner + 1) % PRIMARIES]);
+        let mut others = self.nodes[owner + 1..].iter().chain(&self.nodes[..owner]);
+        let to = others.find(|node| node.is_primary()).expect("there is no other primary");
+        let from = &self.nodes[owner];
         let slot = from.query::<u16>(&["CLUSTER", "KEYSLOT", key]).to_string();
         to.run(&["CLUSTER", "SETSLOT", &slot, "IMPORTING", &Self::id(from)]);
         from.run(&["CLUSTER", "SETSLOT", &slot, "MIGRATING", &Self::id(to)]);
@@ -200,6 +202,8 @@ impl Migration<'_> {
 fn proxy_for_bus(node: &Server) -> Proxy {
     let proxy = Proxy::start((node.addr().ip(), node.port() + CLUSTER_BUS_OFFSET).into());
     node.run(&["CONFIG", "SET", "cluster-announce-bus-port", &proxy.addr().port().to_string()]);
+    // So that it outlasts a restart.
+    node.run(&["CONFIG", "REWRITE"]);
     proxy
 }
 

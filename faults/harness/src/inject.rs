@@ -9,7 +9,7 @@ use leasehold_testkit::{Direction, Proxy, Scope, Server};
 
 use crate::crew::Crew;
 use crate::schedule::Kind;
-use crate::site::{Servers, Site, isolate, move_slot, within};
+use crate::site::{Servers, Site, move_slot, within};
 use crate::tasks::{HOSTS, JOB_LEASE, LONG_LEASE, SHORT_LEASE, names};
 
 /// In milliseconds. Some outages outlast a short lease, and most do not.
@@ -189,7 +189,7 @@ impl Injector<'_> {
         match kind {
             Kind::KillPrimary => servers.get(index).kill(),
             Kind::FreezePrimary => servers.get(index).pause(),
-            Kind::IsolatePrimary => isolate(servers.get(index), true),
+            Kind::IsolatePrimary => servers.isolate(index, true),
             _ => servers.switch_over(&replicas, random.bool()),
         }
         servers.wait_for_promotion(&replicas);
@@ -197,7 +197,7 @@ impl Injector<'_> {
         match kind {
             Kind::KillPrimary => servers.get(index).restart_empty(),
             Kind::FreezePrimary => servers.get(index).resume(),
-            Kind::IsolatePrimary => isolate(servers.get(index), false),
+            Kind::IsolatePrimary => servers.isolate(index, false),
             _ => {}
         }
         format!("server {index}")

@@ -4,6 +4,8 @@ mod check;
 mod crew;
 mod history;
 mod inject;
+#[cfg(test)]
+mod manual;
 mod plan;
 mod report;
 mod run;
@@ -42,7 +44,7 @@ struct Options {
     #[command(flatten)]
     choice: Choice,
     /// Where each run's timeline, diary and log go
-    #[arg(long, default_value = "target/faults")]
+    #[arg(long, default_value = "target/fault-runs")]
     out: PathBuf,
     #[command(flatten)]
     programs: Programs,
@@ -83,7 +85,7 @@ fn run_all(Options { choice, out, programs }: &Options) -> Result<()> {
             "fewer than {FULL_FAULTS} faults, or {FULL_GRANTS} grants of which half are contended"
         ));
     }
-    println!("{}", report::table(&outcomes));
+    println!("{}\n", report::table(&outcomes).trim_end());
     let (seed, seconds, out) = (choice.seed, start.elapsed().as_secs(), out.display());
     println!("Seed {seed}, {seconds} s. Timelines and diaries are in {out}.");
     ensure!(failures.is_empty(), failures.join("\n"));

@@ -50,7 +50,7 @@ pub(crate) enum Kind {
     KillPrimary,
     /// SIGSTOP to a primary, which wakes after a replica has its place
     FreezePrimary,
-    /// A primary keeps its clients, and loses its replicas and sentinels
+    /// A primary keeps its clients, and loses every other server
     IsolatePrimary,
     /// A failover on an operator's order, while the primary is well
     Switchover,
@@ -62,10 +62,9 @@ impl Kind {
     pub(crate) fn applies_to(self, topology: Topology) -> bool {
         match self {
             Self::KillSpare => topology != Topology::Server,
-            Self::KillPrimary | Self::FreezePrimary | Self::Switchover => {
+            Self::KillPrimary | Self::FreezePrimary | Self::IsolatePrimary | Self::Switchover => {
                 matches!(topology, Topology::Sentinel | Topology::Cluster)
             }
-            Self::IsolatePrimary => topology == Topology::Sentinel,
             Self::Reshard => topology == Topology::Cluster,
             _ => true,
         }

@@ -17,22 +17,26 @@ pub(super) fn is_whole(cluster: &Cluster) -> bool {
     primaries * 2 == cluster.nodes.len() && cluster.nodes.iter().all(is_well)
 }
 
+/// Takes a primary off the bus and away from its replicas, or brings it back.
+pub(super) fn isolate(cluster: &Cluster, primary: usize, on: bool) {
+    if on {
+        cluster.cut_off(primary)
+    } else {
+        cluster.heal()
+    }
+    let node = &cluster.nodes[primary];
+    let [psync, sync] = if on { ["-psync", "-sync"] } else { ["+psync", "+sync"] };
+    node.run(&["ACL", "SETUSER", "default", psync, sync]);
+    node.run(&["CLIENT", "KILL", "TYPE", "replica"]);
+}
+
 /// Moves the slot of `name` a key at a time, and calls `pause` between the steps.
 pub(crate) fn move_slot(cluster: &Cluster, name: &str, mut pause: impl FnMut()) {
-    let source = cluster.owner(name);
-    let others: Vec<_> = cluster.primaries().filter(|node| node.port() != source.port()).collect();
-    let target = others[0];
-    let slot = source.query::<u16>(&["CLUSTER", "KEYSLOT", name]).to_string();
-    let (source_id, target_id) = (Cluster::id(source), Cluster::id(target));
-
-    target.run(&["CLUSTER", "SETSLOT", &slot, "IMPORTING", &source_id]);
-    source.run(&["CLUSTER", "SETSLOT", &slot, "MIGRATING", &target_id]);
+    let migration = cluster.begin_migration(name);
     pause();
-    while let [key] = &source.query::<Vec<String>>(&["CLUSTER", "GETKEYSINSLOT", &slot, "1"])[..] {
-        source.run(&["MIGRATE", "127.0.0.1", &target.port().to_string(), key, "0", "10000"]);
+    for key in migration.keys_left() {
+        migration.move_key(&key);
         pause();
     }
-    for node in [target, source].iter().chain(&others[1..]) {
-        node.run(&["CLUSTER", "SETSLOT", &slot, "NODE", &target_id]);
-    }
+    migration.finish();
 }

@@ -11,7 +11,6 @@ use fastrand::Rng;
 use leasehold_testkit::{Cluster, Proxy, SentinelGroup, Server};
 
 pub(crate) use self::cluster::move_slot;
-pub(crate) use self::sentinel::isolate;
 use crate::tasks::HOSTS;
 
 const QUORUM_MEMBERS: usize = 3;
@@ -55,7 +54,7 @@ impl Site {
                 fs::write(&users, sentinel::USERS).expect("cannot write the servers' users");
                 Servers::Sentinel(sentinel::start(settings, &users))
             }
-            Topology::Cluster => Servers::Cluster(Cluster::start_with(1, settings)),
+            Topology::Cluster => Servers::Cluster(Cluster::start_divisible(1, settings)),
         };
         let links = (0..HOSTS).map(|_| proxies(&servers)).collect();
         Self { servers, links, maxmemory }
@@ -134,6 +133,14 @@ impl Servers {
     pub(crate) fn wait_for_promotion(&self, replicas: &[usize]) {
         let is_promoted = |replica: &usize| self.data()[*replica].is_primary();
         patiently("a replica is promoted", || replicas.iter().any(is_promoted));
+    }
+
+    /// Parts a primary from the other servers and not from its clients, or ends that.
+    pub(crate) fn isolate(&self, primary: usize, on: bool) {
+        match self {
+            Self::Cluster(cluster) => cluster::isolate(cluster, primary, on),
+            _ => sentinel::isolate(&self.data()[primary], on),
+        }
     }
 
     /// Orders a failover. Unless it is `forced`, a Cluster first lets the replica catch up.

@@ -27,7 +27,7 @@ pub(super) fn start(settings: ServerBuilder, users: &Path) -> SentinelGroup {
     SentinelGroup::start_with(REPLICAS, settings, &login)
 }
 
-pub(crate) fn isolate(server: &Server, on: bool) {
+pub(super) fn isolate(server: &Server, on: bool) {
     server.run(&["ACL", "SETUSER", "peer", if on { "-@all" } else { "+@all" }]);
     server.run(&["CLIENT", "KILL", "USER", "peer"]);
 }
