@@ -36,7 +36,9 @@ pub(crate) async fn revoke(client: &Client, args: &RevokeArgs) -> Result<Exit, F
     }
     if !args.now {
         let longest = hit.iter().map(|holder| holder.left).max().unwrap_or_default();
-        say(&format!("waiting up to {} for the job to stop", text::rough(longest)));
+        if hit.iter().any(|holder| !holder.finished) {
+            say(&format!("waiting up to {} for the job to stop", text::rough(longest)));
+        }
         await_end(client, name, &hit, longest).await?;
     }
     say(&format!("revoked {name:?}"));

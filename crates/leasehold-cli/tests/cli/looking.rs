@@ -64,6 +64,18 @@ fn list_shows_the_matching_locks_and_no_other_data() {
 }
 
 #[test]
+fn list_does_not_ask_about_each_of_the_applications_hashes() {
+    let site = Site::new();
+    let fill = "for i = 1, 10000 do redis.call('HSET', 'user:' .. i, 'name', i) end";
+    site.server.run(&["EVAL", fill, "0"]);
+    site.call("acquire x --lease 1h").succeeds();
+    assert_eq!(site.json("list --json").as_array().unwrap().len(), 1);
+    // Such as `calls=14,usec=9000`. Asking about each would take over a hundred.
+    let stats = site.server.info("cmdstat_evalsha").unwrap();
+    assert!(stats.split(['=', ',']).nth(1).unwrap().parse::<u32>().unwrap() < 30, "{stats}");
+}
+
+#[test]
 fn control_characters_in_names_and_labels_are_never_printed_raw() {
     let site = Site::new();
     let text = "a\x1b]0;title\x07\n\u{9b}\u{202e}z";

@@ -93,7 +93,15 @@ local function load_inspection()
     read_server()
     local cursor, pattern = string.match(parameters, '^(%d+) (.*)')
     local page = redis.call('SCAN', cursor, 'MATCH', pattern, 'COUNT', 1000, 'TYPE', 'hash')
-    return { 'page', replies[1], page[1], page[2] }
+    -- A hash that never expires is no lock, and saying so here spares it a look. A server may refuse
+    -- the question, since the key is not declared: then the look decides.
+    local names = {}
+    for _, name in ipairs(page[2]) do
+      if redis.pcall('PTTL', name) ~= -1 then
+        names[#names + 1] = name
+      end
+    end
+    return { 'page', replies[1], page[1], names }
   end
 
   -- Redisson's read-write lock has a channel of its own, on which 1 wakes every waiter.
