@@ -6,7 +6,7 @@ use super::Store;
 use crate::support::{leftovers, longest_queue, minimal_user, rules_for};
 
 /// The manual's ACL, on a server with the eviction policy of hosted services.
-mod hosted {
+mod minimal {
     contract!(super::Restricted<true>, primitives: all, queue: all, processes: all);
 }
 
