@@ -21,6 +21,10 @@ const FORMS: &[&str] = &[
     "redis+quorum://LOGIN127.0.0.1:1,[::1]:2,localhost:3/3",
     #[cfg(feature = "sentinel")]
     "redis+sentinel://LOGIN127.0.0.1:1,[::1]:2,localhost/main/3",
+    #[cfg(feature = "embedded")]
+    "memory://name",
+    #[cfg(all(feature = "embedded", unix))]
+    "file:///leasehold/a%20directory",
 ];
 
 const WORDS: &[&str] = &[

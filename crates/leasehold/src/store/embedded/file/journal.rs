@@ -19,6 +19,8 @@ pub(super) const FILE: &str = "leasehold.state";
 const SMALL: u64 = 16 * 1024;
 /// The ceiling is kept this far above the tokens, and raised when half of that is used up.
 const HEADROOM_US: u64 = 10_000_000;
+/// Tokens follow the store's time, and must stay below this.
+const END_OF_TIME_US: u64 = 1 << 53;
 
 #[derive(Debug)]
 pub(super) enum Problem {
@@ -103,10 +105,12 @@ impl Journal {
 
         // A power failure may have cost the last records. Their holders ended with it.
         let has_rebooted = header.boot != moment.boot;
-        if !is_whole && !has_rebooted {
+        let now_us = header.clock_offset_us.wrapping_add(moment.uptime_us);
+        let is_sound = has_rebooted || (is_whole && now_us < END_OF_TIME_US);
+        if !is_sound || contents.time_us.max(header.ceiling_us) >= END_OF_TIME_US {
             return Err(Problem::Damaged);
         }
-        let now_us = header.clock_offset_us.wrapping_add(moment.uptime_us);
+        contents.header.end = header.end.min(size);
         if has_rebooted || now_us < contents.time_us {
             self.restart_clock(file, &mut contents, moment)?;
         } else {

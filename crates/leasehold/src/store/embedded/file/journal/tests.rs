@@ -3,6 +3,7 @@
 use std::fs;
 use std::time::Duration;
 
+use leasehold_testkit::fuzz::{Cases, mutate, pick};
 use tempfile::TempDir;
 
 use super::*;
@@ -158,6 +159,90 @@ fn every_changed_byte_and_every_cut_is_noticed() {
             let problem = host.call(|_| ()).unwrap_err();
             assert!(matches!(problem, Problem::Damaged | Problem::Foreign | Problem::Version(_)));
             assert_eq!(fs::read(host.path()).unwrap(), damaged);
+        }
+    }
+}
+
+#[test]
+fn a_header_with_an_impossible_time_or_length_is_not_followed() {
+    let mut host = Host::new();
+    host.contents();
+    let header = Header::decode(&fs::read(host.path()).unwrap()).unwrap();
+    host.reboot(NOON);
+    fs::write(host.path(), Header { ceiling_us: u64::MAX, ..header }.encode()).unwrap();
+    assert!(matches!(host.call(|_| ()), Err(Problem::Damaged)));
+
+    fs::write(host.path(), Header { end: 1 << 40, ..header }.encode()).unwrap();
+    host.lock("a").unwrap();
+    assert!(fs::metadata(host.path()).unwrap().len() < SMALL);
+}
+
+#[test]
+fn fuzz_state_files_that_are_damaged() {
+    let host = Host::new();
+    for name in ["a", "b", "c"] {
+        host.lock(name).unwrap();
+    }
+    let (bytes, contents) = (fs::read(host.path()).unwrap(), host.contents());
+    for mut rng in Cases::new(2_000) {
+        let damaged = mutate(&mut rng, &bytes, &[]);
+        fs::write(host.path(), &damaged).unwrap();
+        match host.call(|keyspace| keyspace.clone()) {
+            // An empty file is a new one, and bytes after the end are what a kill leaves.
+            Ok(read) => assert!(damaged.is_empty() || read == contents),
+            Err(_) => assert_eq!(fs::read(host.path()).unwrap(), damaged),
+        }
+    }
+}
+
+#[test]
+fn fuzz_state_files_whose_checksums_fit() {
+    const COMMANDS: [&str; 8] = [
+        "HSET a id token=1 mode write",
+        "HDEL a id mode",
+        "PEXPIRE a 60000",
+        "SET b value PX 900",
+        "ZADD z GT 5 member -7 other",
+        "ZREMRANGEBYSCORE z 0 (9",
+        "HRANDFIELD a 16",
+        "LISTEN channel 7",
+    ];
+    let mut host = Host::new();
+    host.contents();
+    let (first, header) = (host.now, Header::decode(&fs::read(host.path()).unwrap()).unwrap());
+    for mut rng in Cases::new(300) {
+        let rng = &mut rng;
+        let mut commands = Vec::new();
+        for _ in 0..rng.u8(..6) {
+            let text = pick(rng, &COMMANDS);
+            let text = if rng.u8(..4) == 0 { mutate(rng, text, &[]) } else { text.into() };
+            put_words(&mut commands, &text.split(|byte| *byte == b' ').collect::<Vec<_>>());
+        }
+        if rng.u8(..8) == 0 {
+            commands = mutate(rng, commands, &[]);
+        }
+        let odd = [0, HEADER_SIZE + 1, 1 << 53, i64::MAX as u64, u64::MAX - NOON, u64::MAX];
+        let mut at_times = |usual| if rng.u8(..8) == 0 { pick(rng, &odd) } else { usual };
+        let records = record(header.generation, at_times(NOON), &commands);
+        let header = Header {
+            clock_offset_us: at_times(header.clock_offset_us),
+            ceiling_us: at_times(0),
+            start: at_times(HEADER_SIZE),
+            snapshot_end: at_times(HEADER_SIZE),
+            end: at_times(HEADER_SIZE + records.len() as u64),
+            snapshot_keys: at_times(0),
+            ..header
+        };
+        fs::write(host.path(), [header.encode(), records].concat()).unwrap();
+        host.now = Moment { boot: rng.u64(1..3), ..first };
+
+        // If it is accepted at all, then what is written to it can be read back.
+        let write = |keyspace: &mut Keyspace| {
+            keyspace.command(&[b"HSET", b"record", b"token", b"1"]).unwrap();
+        };
+        if host.call(write).is_ok() {
+            assert!(host.contents().keys().any(|key| key == b"record"));
+            assert!(fs::metadata(host.path()).unwrap().len() < 1 << 20);
         }
     }
 }
