@@ -82,8 +82,8 @@ end
 
 -- False if the side key was evicted or overwritten under the holders, or they are too many to tell.
 local function knows_all_deadlines(lock)
-  local page = redis.call('HSCAN', lock.name, 0, 'COUNT', 128)
-  if page[1] ~= '0' then
+  local page = redis.call('HLEN', lock.name) <= 128 and redis.call('HSCAN', lock.name, 0, 'COUNT', 1000)
+  if not page or page[1] ~= '0' then
     return false
   end
   for i = 1, #page[2], 2 do
