@@ -9,10 +9,14 @@ const TAG_LETTERS: &[u8] = b"0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNO
 /// For each slot, the first three letters that hash to it. Stored key names depend on this table.
 static TAGS: LazyLock<Vec<[u8; 3]>> = LazyLock::new(|| {
     let mut tags = vec![[0; 3]; usize::from(SLOTS)];
+    // The checksum is linear. Hashing every tag in full would hold up a client's first call.
+    let endings: Vec<_> = TAG_LETTERS.iter().rev().map(|&c| (c, hash(&[c]))).collect();
+    let table = tags.as_mut_slice();
     for &a in TAG_LETTERS.iter().rev() {
         for &b in TAG_LETTERS.iter().rev() {
-            for &c in TAG_LETTERS.iter().rev() {
-                tags[usize::from(hash(&[a, b, c]))] = [a, b, c];
+            let beginning = hash(&[a, b, 0]);
+            for &(c, ending) in &endings {
+                table[(beginning ^ ending) as usize] = [a, b, c];
             }
         }
     }
