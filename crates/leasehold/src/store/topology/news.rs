@@ -101,6 +101,8 @@ impl Topology {
         if survey.is_replica {
             node.connection.retire(open.number);
             self.note_failure(node);
+            // It has taken on its successor's identity, which must stay news until that one is met.
+            return Ok(());
         }
         self.note_survey(node, &survey);
         if survey.identity.is_some() && node.state().quota.suspects_a_successor() {

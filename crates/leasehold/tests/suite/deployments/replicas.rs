@@ -42,6 +42,10 @@ impl Deployment for Endpoint {
     fn begin_switch(&mut self) {
         self.servers[0].run(&["FAILOVER"]);
         eventually("the replica is promoted", || self.servers[1].is_primary());
+        // The name lags, so clients first meet the old primary as a replica.
+        self.servers[0].wait_until_replicating();
+        let connections = self.name.connections();
+        eventually("clients try again", || self.name.connections() > connections + 20);
         self.name.redirect(self.servers[1].addr());
     }
 
