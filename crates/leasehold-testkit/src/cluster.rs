@@ -38,9 +38,9 @@ impl Cluster {
             .args(["--cluster-enabled", "yes", "--cluster-node-timeout", "2000"])
             // A replica is left out of `CLUSTER SLOTS` until something has been replicated.
             .args(["--repl-ping-replica-period", "1"]);
-        let nodes: Vec<_> =
+        let mut nodes: Vec<_> =
             (0..PRIMARIES * (1 + replicas_per_primary)).map(|_| settings.clone().start()).collect();
-        let buses = nodes.iter().filter(|_| is_divisible).map(proxy_for_bus).collect();
+        let buses = nodes.iter_mut().filter(|_| is_divisible).map(proxy_for_bus).collect();
         let cluster = Self { nodes, buses };
         cluster.assign_slots();
         cluster.introduce_nodes();
@@ -199,11 +199,9 @@ impl Migration<'_> {
     }
 }
 
-fn proxy_for_bus(node: &Server) -> Proxy {
+fn proxy_for_bus(node: &mut Server) -> Proxy {
     let proxy = Proxy::start((node.addr().ip(), node.port() + CLUSTER_BUS_OFFSET).into());
-    node.run(&["CONFIG", "SET", "cluster-announce-bus-port", &proxy.addr().port().to_string()]);
-    // So that it outlasts a restart.
-    node.run(&["CONFIG", "REWRITE"]);
+    node.configure("cluster-announce-bus-port", &proxy.addr().port().to_string());
     proxy
 }
 

@@ -152,6 +152,12 @@ impl Server {
         self.query(command)
     }
 
+    /// Changes a setting, now and for every restart.
+    pub fn configure(&mut self, setting: &str, value: &str) {
+        self.run(&["CONFIG", "SET", setting, value]);
+        self.settings.args.extend([format!("--{setting}"), value.to_owned()]);
+    }
+
     /// Every key, sorted.
     pub fn keys(&self) -> Vec<String> {
         let mut keys: Vec<String> = self.query(&["KEYS", "*"]);

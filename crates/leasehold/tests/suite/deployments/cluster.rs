@@ -189,8 +189,7 @@ async fn holders_hear_of_a_restart_though_a_proxy_keeps_their_connection_open() 
     let mut cluster = bare_cluster();
     let gateway = Gateway::start(cluster.nodes[0].addr());
     let port = gateway.url.rsplit(':').next().unwrap();
-    cluster.nodes[0].run(&["CONFIG", "SET", "cluster-announce-port", port]);
-    cluster.nodes[0].run(&["CONFIG", "REWRITE"]);
+    cluster.nodes[0].configure("cluster-announce-port", port);
     let holder = connect(&gateway.url).await.mutex(JOB).lock().lease(LONG).await.unwrap();
     cluster.nodes[0].restart_empty();
     let _successor = connect(&gateway.url).await.mutex(JOB).lock().await.unwrap();
