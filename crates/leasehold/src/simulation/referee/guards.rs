@@ -126,7 +126,7 @@ impl Referee {
     /// from its holder, and the grace is shorter than a lease.
     fn cannot_know(&self, grant: &Grant) -> bool {
         self.restart_grace < self.longest_lease
-            && self.restarted_at.is_some_and(|restart| {
+            && self.restarts.iter().any(|&restart| {
                 self.granted_at(grant) <= restart
                     && self.processes[grant.process].disturbed_until >= Some(restart)
             })

@@ -33,7 +33,7 @@ pub(super) struct Referee {
     processes: Vec<Standing>,
     /// Until when the server's own faults touch everybody.
     upheaval_until: Option<Duration>,
-    restarted_at: Option<Duration>,
+    restarts: Vec<Duration>,
     /// When the server last lost data, and last went back to older data.
     forgot_at: Option<Duration>,
     rolled_back_at: Option<Duration>,
@@ -95,7 +95,7 @@ impl Referee {
     pub(super) fn restarted(&mut self, memory: Memory, lasts: Duration) {
         let now = Some(self.now);
         let mut lasts = lasts + self.restart_grace;
-        self.restarted_at = now;
+        self.restarts.push(self.now);
         match memory {
             Memory::Everything => {}
             Memory::Nothing => self.forgot_at = now,

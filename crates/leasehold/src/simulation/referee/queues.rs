@@ -121,7 +121,8 @@ impl Referee {
 
     pub(in crate::simulation) fn audit(&mut self, server: &mut Server) {
         for name in Vec::from_iter(self.queues.keys().cloned()) {
-            let holds = server.holds(&name);
+            let mut holds = server.holds(&name);
+            holds.retain(|hold| !server.has_lapsed(&name, hold));
             self.check_holds(name.as_str(), &holds);
             let is_stalled = holds.is_empty() && self.first_waiter(&name).is_some();
             let stalled_since = &mut self.queues.get_mut(&name).unwrap().stalled_since;

@@ -146,6 +146,13 @@ impl Server {
         marks.iter().filter_map(|mark| Some(mark.strip_prefix('w')?.to_owned())).collect()
     }
 
+    /// A shared hold whose time is up stays beside the others until a call comes by.
+    pub(in crate::simulation) fn has_lapsed(&mut self, name: &Name, hold: &Hold) -> bool {
+        let member = format!("h{}", hold.id);
+        let deadline = self.texts(&[b"ZSCORE", name.side().as_bytes(), member.as_bytes()]);
+        deadline.iter().any(|deadline| deadline.parse::<u128>().unwrap() < self.now.as_millis())
+    }
+
     fn texts(&mut self, command: &[&[u8]]) -> Vec<String> {
         let mut texts = Vec::new();
         flatten(self.keyspace.command(command).unwrap(), &mut texts);
@@ -157,6 +164,7 @@ fn flatten(value: Value, texts: &mut Vec<String>) {
     match value {
         Value::Array(values) => values.into_iter().for_each(|value| flatten(value, texts)),
         Value::BulkString(bytes) => texts.push(String::from_utf8(bytes).unwrap()),
+        Value::Nil => {}
         other => panic!("expected text, and got {other:?}"),
     }
 }
