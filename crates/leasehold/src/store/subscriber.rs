@@ -1,6 +1,6 @@
 //! A connection on which a client hears of grants and releases.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -46,13 +46,13 @@ struct Listener {
     events: Events,
     changes: UnboundedReceiver<Change>,
     /// Each channel, and whether the server has confirmed it.
-    wanted: HashMap<String, bool>,
+    wanted: BTreeMap<String, bool>,
 }
 
 impl Subscriber {
     pub(super) fn new(kind: Kind, dialer: Dialer, scope: Arc<Scope>, events: Events) -> Self {
         let (sender, changes) = unbounded_channel();
-        let listener = Listener { kind, dialer, scope, events, changes, wanted: HashMap::new() };
+        let listener = Listener { kind, dialer, scope, events, changes, wanted: BTreeMap::new() };
         Self { changes: sender, unstarted: Mutex::new(Some(listener)) }
     }
 

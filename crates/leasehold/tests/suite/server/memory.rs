@@ -20,6 +20,7 @@ use tokio::time::timeout;
 use crate::support::{Primitive, assert_fails, connect, leftovers, ms};
 
 static BYTES_IN_USE: AtomicUsize = AtomicUsize::new(0);
+static BLOCKS_IN_USE: AtomicUsize = AtomicUsize::new(0);
 
 struct Counting;
 
@@ -27,11 +28,13 @@ struct Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         BYTES_IN_USE.fetch_add(layout.size(), Relaxed);
+        BLOCKS_IN_USE.fetch_add(1, Relaxed);
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
         BYTES_IN_USE.fetch_sub(layout.size(), Relaxed);
+        BLOCKS_IN_USE.fetch_sub(1, Relaxed);
         unsafe { System.dealloc(pointer, layout) }
     }
 }
@@ -42,8 +45,6 @@ static ALLOCATOR: Counting = Counting;
 /// No hold ends by itself during the longest soak, so one that is left behind is seen.
 const SETTINGS: &str = "restart_grace=0&lease=1day";
 const TASKS: u64 = 200;
-/// How much buffers and tables vary. In the short round it is 32 bytes for each name.
-const SLACK: usize = 128 * 1024;
 /// A worker says this often enough to show that it does not hang.
 const WORKING: &str = "working";
 
@@ -51,11 +52,24 @@ fn cycles() -> u64 {
     setting("LEASEHOLD_SOAK_CYCLES", 40_000)
 }
 
+/// Blocks and bytes.
+fn memory() -> [usize; 2] {
+    [BLOCKS_IN_USE.load(Relaxed), BYTES_IN_USE.load(Relaxed)]
+}
+
+/// Waits for the memory to come back to `before`. Tables and buffers keep the size of the busiest
+/// moment, up to a limit, and a longer run has busier ones. They do not become more.
+fn until_back_to([blocks, bytes]: [usize; 2]) {
+    let slack = (6 * cycles() as usize).clamp(256 * 1024, 1024 * 1024);
+    Worker::say(&format!("client [blocks, bytes] {:?}", memory()));
+    eventually("the memory is back", || memory()[0] < blocks + 100 && memory()[1] < bytes + slack);
+}
+
 fn next_news(worker: &Worker) -> String {
     std::iter::repeat_with(|| worker.hear()).find(|line| line != WORKING).unwrap()
 }
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 struct Tally {
     cycles: Cell<u64>,
     granted: Cell<u64>,
@@ -126,7 +140,7 @@ async fn churn(clients: &[Client], stem: &str, cycles: u64, rng: &mut Rng) -> Ta
                 assert!(matches!(kind, ErrorKind::Unreachable | ErrorKind::Lost), "{error}");
                 count(&tally.stalled);
             }
-            if number % TASKS == 0 {
+            if number.is_multiple_of(TASKS) {
                 Worker::say(WORKING);
             }
         }
@@ -151,25 +165,28 @@ async fn soak_leaves_memory_keys_and_subscriptions_where_they_began() {
         let server = Server::start();
         let mut worker = Worker::spawn([&format!("{}?{SETTINGS}", server.url())]);
         for moment in ["before", "after"] {
-            let tally = next_news(&worker);
+            println!("{}", next_news(&worker));
             let on_server = until_idle(&server, 2);
             worker.tell("the server is idle");
-            println!("{tally}\n{moment}: {on_server}, {}", next_news(&worker));
+            println!("{moment}: {on_server}, {}", next_news(&worker));
         }
         return worker.finish();
     };
     let clients = [connect(&url).await, connect(&url).await];
     let rng = &mut Rng::with_seed(setting("LEASEHOLD_FUZZ_SEED", 0));
-    let mut ceiling = usize::MAX;
+    let mut before = None;
     for (stem, cycles) in [("warm-up", 10_000), ("job", cycles())] {
         let tally = churn(&clients, stem, cycles, rng).await;
-        Worker::say(&format!("{stem}: {} names, {tally:?}", cycles / 10));
-        assert!(tally.granted.get() > cycles / 2 && tally.cancelled.get() > cycles / 50);
+        let [granted, cancelled, busy, stalled] =
+            [tally.granted, tally.cancelled, tally.busy, tally.stalled].map(Cell::into_inner);
+        Worker::say(&format!(
+            "{cycles} cycles over {} names: {granted} granted, {cancelled} cancelled, {busy} busy, \
+             {stalled} stalled",
+            cycles / 10
+        ));
+        assert!(granted > cycles / 2 && cancelled > cycles / 50);
         Worker::listen();
-        eventually("the memory is back", || BYTES_IN_USE.load(Relaxed) < ceiling);
-        let bytes = BYTES_IN_USE.load(Relaxed);
-        ceiling = bytes + SLACK;
-        Worker::say(&format!("client bytes {bytes}"));
+        until_back_to(*before.get_or_insert_with(memory));
     }
 }
 
