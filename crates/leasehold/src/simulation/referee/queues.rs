@@ -41,6 +41,10 @@ impl Referee {
         server: &mut Server,
     ) {
         self.tally.calls += 1;
+        if self.is_retired(process) {
+            // Nobody is left to undo it, so it may block for a lease.
+            self.disturb(process, self.longest_lease);
+        }
         for (op, outcome) in call.ops.iter().zip(&reply.outcomes) {
             assert!(!matches!(outcome, Outcome::Failed(_)), "{op:?} failed: {outcome:?}");
             self.note_op(process, op, outcome);
