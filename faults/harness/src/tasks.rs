@@ -18,10 +18,14 @@ pub(crate) const JOB: &str = "job";
 /// The tasks of one host's worker. Not every lock and topology has more than the mutex.
 pub(crate) fn tasks(host: usize, mutex_only: bool) -> Vec<Task> {
     let mut tasks = Vec::new();
-    for name in ["busy:1", "busy:2", "busy:1", "busy:2"] {
-        tasks.push(mutex(name, SHORT_LEASE, 0..=1));
+    // These share a slot, so that their calls are batched on every topology.
+    for number in 1..=16 {
+        tasks.push(mutex(&format!("{{busy}}:{number}"), SHORT_LEASE, 0..=1));
     }
-    tasks.push(mutex("busy:long-lease", LONG_LEASE, 0..=20));
+    // Guards that are let go at once, by several tasks of one client.
+    let instant = Task { rest: 10 * MILLISECOND, ..mutex("instant", SHORT_LEASE, 0..=0) };
+    tasks.extend([instant.clone(), instant]);
+    tasks.push(mutex("long-lease", LONG_LEASE, 0..=20));
     tasks.push(Task { rest: 100 * MILLISECOND, ..mutex(JOB, JOB_LEASE, 10..=50) });
     for number in 1..=3 {
         tasks.push(mutex(&format!("slow:{number}"), LONG_LEASE, 1000..=8000));

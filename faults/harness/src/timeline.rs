@@ -10,7 +10,7 @@ use crate::tasks::{HOSTS, JOB};
 
 const SPAN: i64 = 40 * SECOND;
 const NAMES: [&str; 7] =
-    ["slow:1", "slow:2", "slow:rwlock", "slow:semaphore", JOB, "account:1", "busy:1"];
+    ["slow:1", "slow:2", "slow:rwlock", "slow:semaphore", JOB, "account:1", "{busy}:1"];
 
 const WIDTH: f64 = 1040.0;
 const LEFT: f64 = 124.0;

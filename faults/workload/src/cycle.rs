@@ -11,8 +11,8 @@ use crate::protocol::{Event, Hold, MILLISECOND, State, Task, duration, now};
 use crate::resource::Resource;
 use crate::{Contender, Validity};
 
-const LOOK_EVERY: i64 = 10 * MILLISECOND;
-const REPORT_EVERY: i64 = 50 * MILLISECOND;
+const TICK: i64 = 10 * MILLISECOND;
+const REPORT_EVERY: i64 = 100 * MILLISECOND;
 const REST_AFTER_FAILURE: i64 = 5 * MILLISECOND;
 
 pub(crate) struct Worker<C> {
@@ -41,7 +41,7 @@ impl<C: Contender> Worker<C> {
                 }
             };
             if rest > 0 {
-                sleep(duration(random.i64(0..=2 * rest))).await;
+                self.nap(random.i64(0..=2 * rest)).await;
             }
         }
     }
@@ -82,8 +82,14 @@ impl<C: Contender> Worker<C> {
                 reported = now();
                 Self::report(watched, task);
             }
-            sleep(duration((end - now()).min(LOOK_EVERY))).await;
+            self.nap(0).await;
         }
+    }
+
+    /// A worker's tasks wake together, on a tick of its own. That lets many runs share two cores.
+    async fn nap(&self, at_least: i64) {
+        let phase = (now() + at_least + self.host as i64 * TICK / 3) % TICK;
+        sleep(duration(at_least + TICK - phase)).await;
     }
 
     /// Loss is final, so a guard that is valid after the clock was read has been valid until then.

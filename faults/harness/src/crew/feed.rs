@@ -60,7 +60,7 @@ impl Heard {
                     let served = self.served.entry(hold.name.clone()).or_default();
                     *served = hold.asked.max(*served);
                     // The workers' own holds of this name are shorter.
-                    let is_long = until - hold.granted > 100 * MILLISECOND;
+                    let is_long = until - hold.granted > 150 * MILLISECOND;
                     if hold.name == JOB && hold.state == State::Held && is_long {
                         self.job = (hold.host, until);
                     }
