@@ -15,11 +15,11 @@ pub(crate) const JOB_LEASE: i64 = 3 * SECOND;
 /// The name that `leasehold run` takes.
 pub(crate) const JOB: &str = "job";
 
-/// The tasks of one host's worker. Not every lock and topology has more than the mutex.
+/// The tasks of one host's worker. Locks that have only a mutex also poll, so they get fewer names.
 pub(crate) fn tasks(host: usize, mutex_only: bool) -> Vec<Task> {
     let mut tasks = Vec::new();
     // These share a slot, so that their calls are batched on every topology.
-    for number in 1..=16 {
+    for number in 1..=if mutex_only { 6 } else { 48 } {
         tasks.push(mutex(&format!("{{busy}}:{number}"), SHORT_LEASE, 0..=1));
     }
     // Guards that are let go at once, by several tasks of one client.
