@@ -28,9 +28,10 @@ pub(crate) fn client(args: &StoreArgs) -> Result<Client, Failure> {
             variable("LEASEHOLD_URL")?.ok_or_else(|| Failure::new(Code::Usage, NO_STORE))?
         }
     };
-    let is_memory =
-        url.trim_start().get(..7).is_some_and(|scheme| scheme.eq_ignore_ascii_case("memory:"));
-    if is_memory {
+    // The library skips white space and a byte order mark before the scheme.
+    let scheme =
+        url.split(':').next().unwrap_or_default().trim_matches(|c: char| !c.is_alphabetic());
+    if scheme.eq_ignore_ascii_case("memory") {
         return Err(Failure::new(
             Code::Usage,
             "memory:// would keep no other process out: use --local",

@@ -128,6 +128,13 @@ impl Config {
         Ok(())
     }
 
+    /// Reads a location with several hosts: the login with its `@`, the hosts, and the path after `/`.
+    pub(crate) fn split_location(&self) -> (&str, Vec<&str>, &str) {
+        let (login, rest) = self.location.split_at(self.location.rfind('@').map_or(0, |at| at + 1));
+        let (hosts, path) = rest.split_once('/').unwrap_or((rest, ""));
+        (login, hosts.split(',').map(str::trim).filter(|host| !host.is_empty()).collect(), path)
+    }
+
     pub(crate) fn unknown_scheme(&self) -> Error {
         let is_a_word = self.scheme.chars().all(|c| c.is_ascii_alphanumeric() || c == '+');
         let scheme = if is_a_word { &self.scheme } else { "given" };

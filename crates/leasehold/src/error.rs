@@ -96,6 +96,11 @@ impl Error {
         Self::new(ErrorKind::Closed, "the client is closed")
     }
 
+    pub(crate) fn needs_feature(what: &str, feature: &str) -> Self {
+        let message = format!("{what} needs the cargo feature `{feature}` of leasehold");
+        Self::new(ErrorKind::Unsupported, message)
+    }
+
     pub(crate) fn unexpected_reply() -> Self {
         Self::new(ErrorKind::Server, "the server's reply cannot be read")
     }

@@ -3,7 +3,9 @@
 //! ```
 //! # async fn save(_: leasehold::FencingToken) -> std::io::Result<()> { Ok(()) }
 //! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! let client = leasehold::Client::connect("memory://").await?; // or redis://HOST
+//! let url = "redis://127.0.0.1";
+//! # let url = "memory://";
+//! let client = leasehold::Client::connect(url).await?;
 //! let invoice = client.mutex("lock:invoice:42");
 //!
 //! // The work is cancelled if the lease is lost.
@@ -18,6 +20,16 @@
 //!
 //! Start at [`Client`]. Every primitive makes a [`Request`], which yields a [`Guard`]. Whatever can
 //! be awaited works under any executor, and has `.wait()` for blocking code.
+//!
+//! # Features
+//!
+//! | Feature | Adds | Default |
+//! |---|---|---|
+//! | `cache` | Filling a cache under a lock | on |
+//! | `cluster`, `sentinel` | Those topologies | on |
+//! | `tls` | `rediss://` | off |
+//! | `embedded` | `memory://` and `file://`, which need no server. It compiles Lua | off |
+//! | `metrics` | Counters and histograms through the `metrics` crate | off |
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
@@ -33,6 +45,7 @@ mod driver;
 mod duration;
 mod engine;
 mod error;
+mod finding;
 mod inspection;
 mod link;
 mod pending;
@@ -43,22 +56,26 @@ mod simulation;
 mod store;
 mod sync;
 mod telemetry;
+mod token;
 
 #[cfg(feature = "cache")]
 pub use cache::{Cache, LoadError, Lookup};
 pub use client::{Client, ClientBuilder};
-pub use diagnosis::{Finding, Severity};
 pub use duration::parse_duration;
 pub use error::{Error, ErrorKind, Loss, Result};
+pub use finding::{Finding, Severity};
 pub use inspection::{Holder, HolderKind, Process, Revoke, Status, Waiter};
 pub use pending::Pending;
 pub use primitives::{
-    Changes, Election, FencingToken, Guard, Handle, Leader, Lease, Mutex, Mutexes, Owner, Request,
-    RunError, RwLock, Semaphore,
+    Changes, Election, Guard, Handle, Leader, Lease, Mutex, Mutexes, Owner, Request, RunError,
+    RwLock, Semaphore,
 };
 pub use protocol::Mode;
 #[cfg(feature = "embedded")]
-pub use store::embedded::{MemoryStore, dump_embedded};
+pub use store::embedded::MemoryStore;
+#[cfg(feature = "_testing")]
+pub use store::embedded::dump::dump_embedded;
+pub use token::FencingToken;
 
 /// Runs the examples of the manual.
 #[cfg(doctest)]

@@ -15,9 +15,9 @@ use tokio::sync::{Notify, mpsc};
 use crate::clock::{Clock, Time};
 use crate::config::Config;
 use crate::diagnosis::Examiner;
-use crate::engine::{Answer, Ask, Command, Parting, Ticket};
+use crate::engine::{Answer, Ask, Command, PATIENCE, Parting, Ticket};
 use crate::error::{Error, Result};
-use crate::protocol::{Name, Op, Scope};
+use crate::protocol::{Name, Op, Scope, Verb};
 
 /// Shared by a client, its clones and its guards. The engine closes when it is dropped.
 pub(crate) struct Link {
@@ -77,6 +77,11 @@ impl Link {
         self.send(Command::Query { serial, op, deadline, answer });
         let mut asked = Asked { link: self, serial, answered };
         (&mut asked.answered).await.unwrap_or_else(|_| Err(Error::closed()))
+    }
+
+    /// Succeeds if the store answers in time.
+    pub(crate) async fn ping(&self) -> Result<()> {
+        self.query(Op::new(self.scope.no_name(), Verb::Ping), PATIENCE).await.map(drop)
     }
 
     /// One slot of each primary, as the store last reported them. Empty if it does not shard.

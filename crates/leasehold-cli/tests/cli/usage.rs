@@ -64,7 +64,10 @@ fn giving_no_store_shows_both_forms() {
 
 #[test]
 fn a_store_that_no_other_process_sees_is_refused() {
-    Site::new().call("--url memory:// run x -- true").fails(64, "--local");
+    let site = Site::new();
+    for url in ["memory://", "MEMORY://name", "\u{feff}memory://"] {
+        site.call(&format!("--url {url} run x -- true")).fails(64, "--local");
+    }
 }
 
 #[test]

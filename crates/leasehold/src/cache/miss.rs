@@ -19,7 +19,7 @@ use crate::clock::Time;
 use crate::engine::{Ask, Limit, Wait};
 use crate::error::{Error, ErrorKind, Result};
 use crate::primitives::Share;
-use crate::protocol::{Entry, Fill, HoldId, Mode, Name, Op, Outcome, Stored, Terms, Verb};
+use crate::protocol::{Entry, Fill, Mode, Name, Op, Outcome, Stored, Terms, Verb};
 
 /// How long a loader that has died keeps others waiting, unless the client's lease is shorter.
 const LEASE: Duration = Duration::from_secs(3);
@@ -252,7 +252,7 @@ impl<'a, T: Send + 'static> Miss<'a, T> {
         }
         self.cache.note_size(&fill.stored);
         let (name, verb) = (self.entry.lock.clone(), Verb::Fill(Arc::new(fill)));
-        let op = Op { name, hold: HoldId::None, verb };
+        let op = Op::new(name, verb);
         let answer = self.cache.link.query(op, self.cache.patience).await.inspect_err(|error| {
             let key = self.entry.value.key();
             tracing::warn!(target: "leasehold", key, %error, "cannot store a loaded value");
@@ -262,9 +262,8 @@ impl<'a, T: Send + 'static> Miss<'a, T> {
 }
 
 fn ask<T>(cache: &Cache<T>, queues: bool) -> Ask {
-    let (ttl, at_least) = (LEASE.min(cache.link.lease), Duration::ZERO);
     Ask {
-        terms: Terms { mode: Mode::Write, ttl, at_least, label: None, value: None },
+        terms: Terms::new(Mode::Write, LEASE.min(cache.link.lease)),
         wait: Wait::new(queues, Time::NEVER, cache.patience),
         limit: Limit::default(),
         // A loader whose lock was evicted cannot store, so nothing worse follows than a second load.

@@ -24,7 +24,7 @@ use crate::engine::PATIENCE;
 use crate::error::{Error, Result};
 use crate::link::Link;
 use crate::pending::Pending;
-use crate::protocol::{Entry, HoldId, LARGE, Name, Op, Outcome, Shelf, Stored, Verb};
+use crate::protocol::{Entry, LARGE, Name, Op, Outcome, Shelf, Stored, Verb};
 use crate::telemetry;
 
 const SHORTEST: Duration = Duration::from_millis(1);
@@ -144,7 +144,7 @@ impl<T> Cache<T> {
 
     async fn read(&self, key: &Name) -> Result<Option<Stored>> {
         let verb = Verb::Get { large: self.large.load(Ordering::Relaxed) };
-        let op = Op { name: key.clone(), hold: HoldId::None, verb };
+        let op = Op::new(key.clone(), verb);
         match self.link.query(op, self.patience).await.map(|answer| answer.outcome) {
             Ok(Outcome::Value(stored)) => {
                 self.note_size(&stored);
@@ -264,8 +264,7 @@ impl<T: Send + 'static> Cache<T> {
         Pending::new(async move {
             let key = key?;
             let entry = Entry::new(&link.scope, key.clone());
-            let op =
-                Op { name: entry.lock.clone(), hold: HoldId::None, verb: Verb::Invalidate(entry) };
+            let op = Op::new(entry.lock.clone(), Verb::Invalidate(entry));
             let answer = link.query(op, PATIENCE).await;
             answer
                 .map(drop)

@@ -37,7 +37,7 @@ pub(crate) use self::validity::covering;
 use self::watches::Watches;
 use crate::clock::Time;
 use crate::error::Error;
-use crate::protocol::{Event, Facts, HoldId, Message, Name, Op, Scope, Verb};
+use crate::protocol::{Event, Facts, Message, Name, Op, Scope, Verb};
 use crate::telemetry;
 
 /// How long a call that does not wait for a holder waits for the server.
@@ -258,7 +258,7 @@ impl Engine {
         self.timers.set(&mut self.heartbeat, now + HEARTBEAT, || Timer::Heartbeat);
         // One slot cannot speak for the others, so a sharded store watches its nodes itself.
         if !self.view.facts.sharded && !self.jobs.contains_key(&HEARTBEAT_SERIAL) {
-            let ping = Op { name: self.scope.no_name(), hold: HoldId::None, verb: Verb::Ping };
+            let ping = Op::new(self.scope.no_name(), Verb::Ping);
             self.start(HEARTBEAT_SERIAL, Work::Query(Query::new(ping, now + PATIENCE, None, now)));
         }
     }

@@ -39,7 +39,7 @@ impl Client {
 
 async fn list(link: &Link, pattern: &str) -> Result<Vec<Status>> {
     // A store knows its primaries once it has answered.
-    ask(link, &link.scope.no_name(), Verb::Ping).await?;
+    link.ping().await?;
     let mut routes: Vec<_> =
         link.primaries().await?.into_iter().map(|slot| link.scope.no_name_in(slot)).collect();
     routes.dedup();

@@ -1,5 +1,6 @@
 //! Looking at locks, and repairing them.
 
+mod diagnose;
 mod list;
 mod revoke;
 mod status;
@@ -10,11 +11,11 @@ pub use status::{Holder, HolderKind, Process, Status, Waiter};
 use crate::engine::PATIENCE;
 use crate::error::{Error, Result};
 use crate::link::Link;
-use crate::protocol::{HoldId, Name, Op, Outcome, Report, Verb};
+use crate::protocol::{Name, Op, Outcome, Report, Verb};
 
 /// Asks again for as long as the server puts the question off, which it does to keep calls short.
 async fn ask(link: &Link, name: &Name, verb: Verb) -> Result<Outcome> {
-    let op = Op { name: name.clone(), hold: HoldId::None, verb };
+    let op = Op::new(name.clone(), verb);
     loop {
         match link.query(op.clone(), PATIENCE).await?.outcome {
             Outcome::Blocked(_) => {}

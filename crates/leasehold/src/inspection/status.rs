@@ -7,8 +7,8 @@ use crate::client::Client;
 use crate::error::Result;
 use crate::link::Link;
 use crate::pending::Pending;
-use crate::primitives::FencingToken;
 use crate::protocol::{HoldRow, Mode, Name, Obstacle, Report, Words};
+use crate::token::FencingToken;
 
 /// How many holders a status shows: `PAGE` in `lua/inspection.lua`.
 const MOST_SHOWN: usize = 100;

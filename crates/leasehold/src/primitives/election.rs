@@ -9,7 +9,7 @@ use std::time::Duration;
 use futures_util::{FutureExt, Stream};
 
 use super::request::Target;
-use super::{FencingToken, Guard, Request};
+use super::{Guard, Request};
 use crate::client::Client;
 use crate::error::{ErrorKind, Result};
 use crate::inspection::all_holders;
@@ -17,6 +17,7 @@ use crate::link::{Link, Observer};
 use crate::pending::Pending;
 use crate::protocol::{Mode, Name};
 use crate::sync::lock;
+use crate::token::FencingToken;
 
 /// How long a lost message can hide a change.
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);

@@ -4,11 +4,12 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::Lease;
 use super::share::Share;
-use super::{FencingToken, Lease};
 use crate::engine::{Change, Ticket};
 use crate::error::{Error, Loss, Result};
 use crate::pending::Pending;
+use crate::token::FencingToken;
 
 /// A hold on a lock. It is renewed for as long as the guard lives, and dropping the guard releases
 /// it in the background.

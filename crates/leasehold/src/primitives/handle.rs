@@ -5,9 +5,9 @@ use std::str::FromStr;
 
 use data_encoding::BASE32_NOPAD;
 
-use super::FencingToken;
 use crate::error::{Error, Result};
 use crate::protocol::Mode;
+use crate::token::FencingToken;
 
 /// The text is `lh1_` and then, in base 32, the fields and their checksum.
 const MARK: &str = "lh";

@@ -8,7 +8,7 @@ use crate::client::Client;
 use crate::engine::PATIENCE;
 use crate::error::{Error, Result};
 use crate::pending::Pending;
-use crate::protocol::{HoldId, Mode, Name, Op, Verb};
+use crate::protocol::{Mode, Name, Op, Verb};
 
 const MAX_NAMES: usize = 10_000;
 
@@ -76,7 +76,7 @@ impl Mutex {
     ///
     /// # Cancel safety
     ///
-    /// As for every [`Request`].
+    /// As for every [`Request`]: a dropped one holds nothing.
     pub fn try_lock(&self) -> Request<Option<Guard>> {
         self.lock().once()
     }
@@ -86,30 +86,42 @@ impl Mutex {
 ///
 /// A waiting writer holds back later readers, and readers that queued together enter together.
 /// Each reader has its own lease. A writer can [`downgrade`](Guard::downgrade).
-///
-/// # Cancel safety
-///
-/// As for every [`Request`]: a dropped one leaves the queue and holds nothing.
 #[derive(Clone, Debug)]
 pub struct RwLock(Target);
 
 impl RwLock {
     /// Waits until no writer holds the lock or is ahead in the queue.
+    ///
+    /// # Cancel safety
+    ///
+    /// As for every [`Request`]: a dropped one leaves the queue and holds nothing.
     pub fn read(&self) -> Request<Guard> {
         self.0.request(Mode::Read)
     }
 
     /// Reads if that needs no wait. `None` means busy.
+    ///
+    /// # Cancel safety
+    ///
+    /// As for every [`Request`]: a dropped one holds nothing.
     pub fn try_read(&self) -> Request<Option<Guard>> {
         self.read().once()
     }
 
     /// Waits until the lock is free. It fails at once if the same [`Owner`](super::Owner) reads.
+    ///
+    /// # Cancel safety
+    ///
+    /// As for every [`Request`]: a dropped one leaves the queue and holds nothing.
     pub fn write(&self) -> Request<Guard> {
         self.0.request(Mode::Write)
     }
 
     /// Writes if the lock is free. `None` means busy.
+    ///
+    /// # Cancel safety
+    ///
+    /// As for every [`Request`]: a dropped one holds nothing.
     pub fn try_write(&self) -> Request<Option<Guard>> {
         self.write().once()
     }
@@ -119,10 +131,6 @@ impl RwLock {
 ///
 /// Requests are served in order, so small ones cannot starve a large one. A request that names
 /// another limit than the current holders' fails as [`Clash`](crate::ErrorKind::Clash).
-///
-/// # Cancel safety
-///
-/// As for every [`Request`]: a dropped one leaves the queue and holds nothing.
 #[derive(Clone, Debug)]
 pub struct Semaphore {
     target: Target,
@@ -131,11 +139,19 @@ pub struct Semaphore {
 
 impl Semaphore {
     /// Waits for `permits` permits: at least one, and at most the limit.
+    ///
+    /// # Cancel safety
+    ///
+    /// As for every [`Request`]: a dropped one leaves the queue and holds nothing.
     pub fn acquire(&self, permits: u32) -> Request<Guard> {
         self.target.request(Mode::Permits { count: permits, limit: self.limit })
     }
 
     /// Takes the permits if that needs no wait. `None` means busy.
+    ///
+    /// # Cancel safety
+    ///
+    /// As for every [`Request`]: a dropped one holds nothing.
     pub fn try_acquire(&self, permits: u32) -> Request<Option<Guard>> {
         self.acquire(permits).once()
     }
@@ -154,7 +170,7 @@ impl Semaphore {
             if limit == 0 {
                 return Err(Error::invalid("a semaphore's limit must be at least 1"));
             }
-            let op = Op { name: names?.0, hold: HoldId::None, verb: Verb::Resize { limit } };
+            let op = Op::new(names?.0, Verb::Resize { limit });
             link.query(op, PATIENCE).await.map(drop)
         })
     }
@@ -163,20 +179,24 @@ impl Semaphore {
 /// Several mutexes, which are taken all or none and lost if any is. Made by [`Client::mutexes`].
 ///
 /// While it waits for one name, a request holds those that sort before it.
-///
-/// # Cancel safety
-///
-/// As for every [`Request`]: a dropped one leaves the queue and holds nothing.
 #[derive(Clone, Debug)]
 pub struct Mutexes(Target);
 
 impl Mutexes {
     /// Waits for all the names.
+    ///
+    /// # Cancel safety
+    ///
+    /// As for every [`Request`]: a dropped one leaves the queue and holds nothing.
     pub fn lock(&self) -> Request<Guard> {
         self.0.request(Mode::Write)
     }
 
     /// Takes all the names if all are free. `None` means that one was busy.
+    ///
+    /// # Cancel safety
+    ///
+    /// As for every [`Request`]: a dropped one holds nothing.
     pub fn try_lock(&self) -> Request<Option<Guard>> {
         self.lock().once()
     }

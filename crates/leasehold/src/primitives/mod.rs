@@ -15,7 +15,7 @@ mod transfer;
 pub use election::{Changes, Election, Leader};
 pub use guard::Guard;
 pub use handle::Handle;
-pub use lease::{FencingToken, Lease};
+pub use lease::Lease;
 pub use locks::{Mutex, Mutexes, RwLock, Semaphore};
 pub use owner::Owner;
 pub use request::Request;

@@ -30,13 +30,7 @@ pub(super) struct Target {
 impl Target {
     pub(super) fn request(&self, mode: Mode) -> Request<Guard> {
         let settings = Settings {
-            terms: Terms {
-                mode,
-                ttl: self.link.lease,
-                at_least: Duration::ZERO,
-                label: None,
-                value: None,
-            },
+            terms: Terms::new(mode, self.link.lease),
             limit: Limit::default(),
             queues: true,
             timeout: None,

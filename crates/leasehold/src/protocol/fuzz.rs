@@ -6,7 +6,7 @@ use fastrand::Rng;
 use leasehold_testkit::fuzz::{Cases, mutate, pick};
 use redis::Value;
 
-use super::{HoldId, Message, Op, Outcome, Reply, Scope, Verb};
+use super::{Message, Op, Outcome, Reply, Scope, Verb};
 
 const WORDS: &[&str] = &[
     "gone", "revoked", "report", "page", "error", "blocked", "ours", "string", "read", "permits",
@@ -88,7 +88,7 @@ fn fuzz_replies() {
     let scope = Scope::new(String::new(), Duration::ZERO);
     for mut rng in Cases::new(20_000) {
         let outcomes: Vec<_> = (0..rng.usize(1..4)).map(|_| pick(&mut rng, &OUTCOMES)).collect();
-        let op = Op { name: scope.no_name(), hold: HoldId::None, verb: Verb::Ping };
+        let op = Op::new(scope.no_name(), Verb::Ping);
         let ops = vec![op; outcomes.len()];
         let mut reply = value(&mut format!("[ 1 2 {} ]", outcomes.join(" ")).split(' ')).unwrap();
         let whole = Reply::decode(reply.clone(), &ops).unwrap();
@@ -120,8 +120,7 @@ fn fuzz_replies_to_reads() {
     for mut rng in Cases::new(5_000) {
         let keys: Vec<_> = (0..rng.usize(1..6)).map(|_| pick(&mut rng, &["a", "b", "c"])).collect();
         let verb = Verb::Get { large: false };
-        let op =
-            |key| Op { name: scope.name(key).unwrap(), hold: HoldId::None, verb: verb.clone() };
+        let op = |key| Op::new(scope.name(key).unwrap(), verb.clone());
         let ops: Vec<_> = keys.iter().copied().map(op).collect();
         // Each key is asked for once, and here holds its own name.
         let firsts = keys.iter().enumerate().filter(|(at, key)| !keys[..*at].contains(key));

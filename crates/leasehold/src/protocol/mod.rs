@@ -28,5 +28,5 @@ pub(crate) use terms::Terms;
 
 use std::time::Duration;
 
-/// How long a queue entry lives without a refresh: `ENTRY_MS` in `lua/call.lua`.
+/// How long a queue entry lives without a refresh: `ENTRY_MS` in `lua/general.lua`.
 pub(crate) const ENTRY_LIFE: Duration = Duration::from_secs(3);

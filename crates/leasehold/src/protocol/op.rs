@@ -60,6 +60,13 @@ pub(crate) struct Op {
     pub(crate) verb: Verb,
 }
 
+impl Op {
+    /// An operation that names no hold.
+    pub(crate) fn new(name: Name, verb: Verb) -> Self {
+        Self { name, hold: HoldId::None, verb }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) enum HoldId {
     None,

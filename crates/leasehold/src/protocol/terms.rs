@@ -57,6 +57,12 @@ pub(crate) struct Terms {
     pub(crate) value: Option<Arc<str>>,
 }
 
+impl Terms {
+    pub(crate) fn new(mode: Mode, ttl: Duration) -> Self {
+        Self { mode, ttl, at_least: Duration::ZERO, label: None, value: None }
+    }
+}
+
 /// Keeps a user's text to one word of a hold's value.
 const WORD: &AsciiSet = &CONTROLS.add(b' ').add(b'%');
 

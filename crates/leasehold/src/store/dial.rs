@@ -140,8 +140,7 @@ impl Dialer {
 fn uses_tls(config: &Config) -> Result<bool> {
     let uses_tls = matches!(config.scheme.as_str(), "rediss" | "valkeys");
     if uses_tls && !cfg!(feature = "tls") {
-        let why = "TLS needs the feature `tls` of leasehold";
-        return Err(Error::new(crate::ErrorKind::Unsupported, why));
+        return Err(Error::needs_feature("TLS", "tls"));
     }
     if !uses_tls && config.tls != TlsFiles::default() {
         return Err(Error::invalid("tls_ca, tls_cert and tls_key need TLS: write rediss://"));

@@ -25,8 +25,8 @@ use futures_util::future::BoxFuture;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use crate::config::Config;
-use crate::diagnosis::Finding;
 use crate::error::Result;
+use crate::finding::Finding;
 use crate::protocol::{Call, Event, Failure, Reply, Scope};
 
 /// Its methods are called on the driver's thread, inside its runtime.
@@ -68,10 +68,11 @@ pub(crate) fn open(config: &Config, scope: Arc<Scope>, events: Events) -> Result
         #[cfg(all(feature = "embedded", unix))]
         "file" => Ok(Arc::new(embedded::file::Directory::new(config, &scope, events)?)),
         #[cfg(not(feature = "embedded"))]
-        "memory" | "file" => Err(crate::Error::new(
-            crate::ErrorKind::Unsupported,
-            "memory:// and file:// need Leasehold's cargo feature \"embedded\"",
-        )),
+        "memory" | "file" => Err(crate::Error::needs_feature("a store with no server", "embedded")),
+        #[cfg(not(feature = "sentinel"))]
+        scheme if scheme.ends_with("+sentinel") => {
+            Err(crate::Error::needs_feature("Sentinel", "sentinel"))
+        }
         _ => Err(config.unknown_scheme()),
     }
 }

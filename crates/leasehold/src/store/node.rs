@@ -62,7 +62,7 @@ impl Greeting for Session {
     /// Takes one round trip.
     async fn of(commands: &MultiplexedConnection) -> RedisResult<Self> {
         let (memory, survey, kind) = try_join3(
-            probe::info(&mut commands.clone(), "memory"),
+            probe::info(commands, "memory"),
             Survey::take(commands),
             ServerKind::of(commands),
         )

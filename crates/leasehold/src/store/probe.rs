@@ -7,7 +7,7 @@ use crate::protocol::{Eviction, Facts};
 
 const EVICTS_ANY: [&str; 4] = ["allkeys-lru", "allkeys-lfu", "allkeys-lrm", "allkeys-random"];
 
-pub(super) async fn probe(connection: &mut MultiplexedConnection) -> RedisResult<Facts> {
+pub(super) async fn probe(connection: &MultiplexedConnection) -> RedisResult<Facts> {
     Ok(facts(&info(connection, "memory").await?))
 }
 
@@ -17,10 +17,10 @@ pub(super) fn facts(memory: &InfoDict) -> Facts {
 
 /// Empty if the server will not tell.
 pub(super) async fn info(
-    connection: &mut MultiplexedConnection,
+    connection: &MultiplexedConnection,
     section: &str,
 ) -> RedisResult<InfoDict> {
-    match connection.send_packed_command(redis::cmd("INFO").arg(section)).await? {
+    match connection.clone().send_packed_command(redis::cmd("INFO").arg(section)).await? {
         // Without a password the server would hang up on a long command, and not say why. A busy
         // one says nothing of its settings.
         Value::ServerError(error) if matches!(error.code(), "NOAUTH" | "BUSY") => Err(error.into()),

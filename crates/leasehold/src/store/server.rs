@@ -14,8 +14,8 @@ use super::replicas::Releases;
 use super::topology::{Authority, Topology};
 use super::{Events, Store};
 use crate::config::Config;
-use crate::diagnosis::Finding;
 use crate::error::{Error, Result};
+use crate::finding::Finding;
 use crate::protocol::{Call, Failure, Fate, Reply, Scope};
 use crate::sync::lock;
 

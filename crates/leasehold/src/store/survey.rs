@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use redis::aio::MultiplexedConnection;
-use redis::{FromRedisValue, InfoDict, RedisResult};
+use redis::{InfoDict, RedisResult};
+
+use super::probe;
 
 /// A server that will not tell counts as a primary with no replicas.
 #[derive(Clone, Default)]
@@ -17,7 +19,7 @@ pub(super) struct Survey {
 
 impl Survey {
     pub(super) async fn take(commands: &MultiplexedConnection) -> RedisResult<Self> {
-        Ok(info(commands, "replication").await?.map(|info| Self::read(&info)).unwrap_or_default())
+        Ok(Self::read(&probe::info(commands, "replication").await?))
     }
 
     fn read(info: &InfoDict) -> Self {
@@ -47,17 +49,15 @@ pub(super) enum ServerKind {
 
 impl ServerKind {
     pub(super) async fn of(commands: &MultiplexedConnection) -> RedisResult<Self> {
-        let mode = |info: InfoDict| info.get("redis_mode").or_else(|| info.get("server_mode"));
-        let mode: Option<String> = info(commands, "server").await?.and_then(mode);
-        Ok(match mode.as_deref() {
+        Ok(Self::read(&probe::info(commands, "server").await?))
+    }
+
+    pub(super) fn read(info: &InfoDict) -> Self {
+        let mode = info.get::<String>("redis_mode").or_else(|| info.get("server_mode"));
+        match mode.as_deref() {
             Some("cluster") => Self::ClusterNode,
             Some("sentinel") => Self::Sentinel,
             _ => Self::Standalone,
-        })
+        }
     }
-}
-
-async fn info(commands: &MultiplexedConnection, section: &str) -> RedisResult<Option<InfoDict>> {
-    let reply = commands.clone().send_packed_command(redis::cmd("INFO").arg(section)).await?;
-    Ok(InfoDict::from_redis_value(reply).ok())
 }

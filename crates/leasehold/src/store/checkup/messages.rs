@@ -7,7 +7,7 @@ use redis::Value;
 use tokio::time::timeout;
 
 use super::Patient;
-use crate::diagnosis::{Finding, Severity};
+use crate::finding::{Finding, Severity};
 use crate::protocol::Scope;
 
 const DELIVERY: Duration = Duration::from_secs(2);

@@ -16,11 +16,12 @@ use super::dial::Dialer;
 use super::topology::Topology;
 use super::{failure, probe};
 use crate::config::Config;
-use crate::diagnosis::{Finding, Severity};
-use crate::engine::PATIENCE;
 use crate::error::{Error, Result};
+use crate::finding::{Finding, Severity};
 use crate::protocol::Scope;
 
+/// How long the examination of one server may take.
+const PATIENCE: Duration = Duration::from_secs(5);
 /// A hand-over lasts 3 s unless it is extended, and holders give a silent server 1 s.
 const SLOW: Duration = Duration::from_millis(250);
 
@@ -125,7 +126,7 @@ impl<'a> Patient<'a> {
 
     /// Empty if the server will not tell.
     async fn info(&mut self) -> Result<redis::InfoDict> {
-        match probe::info(&mut self.connection, "default").await {
+        match probe::info(&self.connection, "default").await {
             Ok(info) => Ok(info),
             Err(error) if error.code().is_some() => {
                 Err(failure::of_dialing(&error, &self.dialer.address()).error)

@@ -4,8 +4,8 @@ use redis::aio::MultiplexedConnection;
 use redis::{Cmd, Value};
 
 use super::Patient;
-use crate::diagnosis::{Finding, Severity};
 use crate::error::{Error, ErrorKind, Result};
+use crate::finding::{Finding, Severity};
 use crate::protocol::{Outcome, server_error};
 
 /// Each command with its arguments in Lua. `k` is a key that does not exist.

@@ -3,10 +3,11 @@
 use redis::InfoDict;
 
 use super::Checkup;
-use crate::diagnosis::Finding;
-use crate::diagnosis::Severity::{Fine, Problem, Unverified, Warning};
+use crate::finding::Finding;
+use crate::finding::Severity::{Fine, Problem, Unverified, Warning};
 use crate::protocol::{Eviction, Scope};
 use crate::store::probe;
+use crate::store::survey::ServerKind;
 
 const OLDEST: (u32, u32) = (6, 2);
 const ALLOW_INFO: &str = "Allow INFO for this user (+info)";
@@ -38,16 +39,14 @@ fn version(info: &InfoDict) -> Finding {
 }
 
 fn topology(info: &InfoDict) -> Finding {
-    let field = |name| info.get::<String>(name);
-    let mode = field("redis_mode").or_else(|| field("server_mode"));
-    match (mode.as_deref(), field("role").as_deref()) {
-        (Some("sentinel"), _) => Finding::new("topology", Problem, "This is a sentinel.")
+    match (ServerKind::read(info), info.get::<String>("role").as_deref()) {
+        (ServerKind::Sentinel, _) => Finding::new("topology", Problem, "This is a sentinel.")
             .with_fix("Write the URL like redis+sentinel://HOST:PORT,HOST:PORT/SERVICE."),
         (_, Some("slave")) => {
             Finding::new("topology", Problem, "This is a replica, which cannot grant locks.")
                 .with_fix("Connect to the primary, or through its sentinels.")
         }
-        (Some("cluster"), _) => Finding::new("topology", Fine, "A primary in a Cluster."),
+        (ServerKind::ClusterNode, _) => Finding::new("topology", Fine, "A primary in a Cluster."),
         (_, Some(_)) => Finding::new("topology", Fine, "A primary."),
         (_, None) => {
             hidden("topology", "The server does not tell its role.", "that it is a primary")

@@ -67,6 +67,7 @@ impl MemoryStore {
         state.raise_doubt();
     }
 
+    #[cfg(feature = "_testing")]
     pub(super) fn copy(&self) -> Keyspace {
         self.state().keyspace.clone()
     }

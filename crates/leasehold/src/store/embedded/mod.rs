@@ -2,6 +2,8 @@
 
 #[cfg(test)]
 mod differential;
+#[cfg(feature = "_testing")]
+pub(crate) mod dump;
 #[cfg(unix)]
 pub(super) mod file;
 mod interpreter;
@@ -18,26 +20,7 @@ pub use memory::MemoryStore;
 
 use super::{Events, failure};
 use crate::clock::{Clock, Time};
-use crate::config::Config;
-use crate::error::Result;
 use crate::protocol::{Call, Event, Failure, Fate, Message, Reply, Scope, Source, encode};
-
-/// All that an embedded store holds, as commands. Leasehold's own tests look for leftovers with it.
-#[doc(hidden)]
-pub fn dump_embedded(url: &str) -> Result<Vec<Vec<String>>> {
-    let config = Config::parse(url)?;
-    let keyspace = match config.scheme.as_str() {
-        "memory" => MemoryStore::named(&config.location).copy(),
-        #[cfg(unix)]
-        "file" => file::copy(&config.location)?,
-        _ => return Err(config.unknown_scheme()),
-    };
-    let mut commands = Vec::new();
-    keyspace.describe(|words| {
-        commands.push(words.iter().map(|word| String::from_utf8_lossy(word).into()).collect());
-    });
-    Ok(commands)
-}
 
 /// One client's side of an embedded store.
 struct Visitor {

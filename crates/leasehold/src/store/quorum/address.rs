@@ -9,10 +9,7 @@ const SIZES: std::ops::RangeInclusive<usize> = 3..=15;
 
 /// The settings of each member.
 pub(super) fn members(config: &Config) -> Result<Vec<Config>> {
-    let location = config.location.as_str();
-    let (login, rest) = location.split_at(location.rfind('@').map_or(0, |at| at + 1));
-    let (hosts, db) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-    let hosts: Vec<_> = hosts.split(',').map(str::trim).filter(|host| !host.is_empty()).collect();
+    let (login, hosts, db) = config.split_location();
     if !SIZES.contains(&hosts.len()) || login.matches('@').count() > 1 {
         return Err(Error::invalid(format!(
             "a quorum has from {} to {} members, which share one login: write it like \
@@ -23,7 +20,7 @@ pub(super) fn members(config: &Config) -> Result<Vec<Config>> {
     }
     let member = |host| Config {
         scheme: config.scheme.replace("+quorum", ""),
-        location: [login, host, db].concat(),
+        location: [login, host, "/", db].concat(),
         ..config.clone()
     };
     Ok(hosts.into_iter().map(member).collect())

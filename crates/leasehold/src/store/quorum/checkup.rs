@@ -6,8 +6,8 @@ use futures_util::future::join_all;
 
 use super::majority;
 use super::member::Member;
-use crate::diagnosis::{Finding, Severity};
 use crate::error::Result;
+use crate::finding::{Finding, Severity};
 use crate::store::Store;
 use crate::store::checkup;
 

@@ -23,8 +23,8 @@ use self::member::Member;
 use self::refill::Refills;
 use super::{Events, Store};
 use crate::config::Config;
-use crate::diagnosis::Finding;
 use crate::error::{Error, ErrorKind, Result};
+use crate::finding::Finding;
 use crate::protocol::{Call, Failure, Fate, Mode, Op, Outcome, Reply, Scope, Verb};
 
 pub(super) struct Quorum {

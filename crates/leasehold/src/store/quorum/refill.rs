@@ -76,8 +76,7 @@ impl Renewal {
             Outcome::Done(other) if *other != token => {}
             _ => return None,
         }
-        let (ttl, at_least) = (self.ttl, Duration::ZERO);
-        let terms = Terms { mode: Mode::Write, ttl, at_least, label: None, value: None };
+        let terms = Terms::new(Mode::Write, self.ttl);
         Some(Op { verb: Verb::Adopt { token, terms, is_held: true }, ..ops[self.index].clone() })
     }
 }

@@ -138,9 +138,7 @@ mod tests {
     #[test]
     fn a_grant_takes_a_majority_and_carries_its_highest_token() {
         use Outcome::{Blocked, Done};
-        let at_least = Duration::ZERO;
-        let terms = Terms { mode: Mode::Write, ttl: TTL, at_least, label: None, value: None };
-        let verb = Verb::Vote { terms };
+        let verb = Verb::Vote { terms: Terms::new(Mode::Write, TTL) };
         let no = || blocked(Obstacle::Ours);
         assert!(matches!(outcomes(&verb, 3, &[Done(9), Done(4)]), (Some(Done(9)), _)));
         assert!(matches!(outcomes(&verb, 3, &[Done(9), no()]), (None, Blocked(_))));

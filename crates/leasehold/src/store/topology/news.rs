@@ -89,8 +89,7 @@ impl Topology {
         if open.greeting.takes_no_questions {
             return Ok(());
         }
-        let both =
-            try_join(Survey::take(&open.commands), probe::probe(&mut open.commands.clone())).await;
+        let both = try_join(Survey::take(&open.commands), probe::probe(&open.commands)).await;
         let (survey, facts) = both.map_err(|error| node.connection.broke(&error))?;
         match &mut node.state().probed {
             // The later connection may lead to another server.
@@ -198,6 +197,5 @@ fn cluster() -> Result<Arc<dyn Authority>, Failure> {
 
 #[cfg(not(feature = "cluster"))]
 fn cluster() -> Result<Arc<dyn Authority>, Failure> {
-    let why = "the server shards its keys, which needs the feature `cluster` of leasehold";
-    Err(Fate::Refused.because(Error::new(crate::ErrorKind::Unsupported, why)))
+    Err(Fate::Refused.because(Error::needs_feature("a server that shards its keys", "cluster")))
 }

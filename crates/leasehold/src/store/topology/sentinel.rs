@@ -60,12 +60,8 @@ impl Sentinels {
     /// for the data servers.
     pub(in crate::store) fn new(config: &Config) -> Result<(Self, Dialer)> {
         let scheme = config.scheme.trim_end_matches("+sentinel");
-        let at = config.location.rfind('@').map_or(0, |at| at + 1);
-        let (credentials, rest) = config.location.split_at(at);
-        let (hosts, path) = rest.split_once('/').unwrap_or((rest, ""));
+        let (credentials, hosts, path) = config.split_location();
         let (service, db) = path.split_once('/').unwrap_or((path, ""));
-        let hosts: Vec<_> =
-            hosts.split(',').map(str::trim).filter(|host| !host.is_empty()).collect();
         if hosts.len() > MOST_SENTINELS {
             return Err(Error::invalid(format!(
                 "the URL lists more than {MOST_SENTINELS} sentinels"

@@ -63,6 +63,7 @@ impl Directory {
     }
 }
 
+#[cfg(feature = "_testing")]
 pub(super) fn copy(location: &str) -> Result<Keyspace> {
     let path = parse_path(location)?;
     let copy = Journal::new(&path).transact(host::Moment::read, |keyspace| keyspace.clone());

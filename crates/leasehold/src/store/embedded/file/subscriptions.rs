@@ -43,7 +43,7 @@ pub(super) async fn keep(shared: Arc<Shared>, mut requests: UnboundedReceiver<(S
             Ok(Some(inbox)) => drop(receiver.spawn(receive(shared.clone(), inbox))),
             Ok(None) => {}
             Err(error) => {
-                tracing::warn!(%error, "cannot listen for messages, so waiters are slower");
+                tracing::warn!(target: "leasehold", %error, "cannot listen for messages, so waiters are slower");
                 return;
             }
         }

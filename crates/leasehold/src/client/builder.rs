@@ -1,95 +1,20 @@
-//! The client, and how to make one.
+//! Making a client.
 
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
+use super::Client;
 use crate::config::Config;
+use crate::credentials::Credentials;
 use crate::driver;
-use crate::engine::PATIENCE;
 use crate::error::Result;
-use crate::link::Link;
 use crate::pending::Pending;
-use crate::protocol::{HoldId, Op, Verb};
 
-/// A connection to a store of locks. Make one for the process, and clone it.
-///
-/// A client runs one thread of its own, which renews its holds whatever the application is doing.
-/// When the last clone and the last guard are dropped, pending releases are flushed, which blocks
-/// for at most a second if the server is silent. A client in a `static`, or a program that ends in
-/// `process::exit`, needs [`close`](Self::close).
-#[derive(Clone)]
-pub struct Client {
-    pub(crate) link: Arc<Link>,
-    #[cfg(feature = "cache")]
-    pub(crate) parties: Arc<crate::cache::Parties>,
-}
-
-impl Client {
-    pub(crate) fn new(link: Link) -> Self {
-        Self {
-            link: Arc::new(link),
-            #[cfg(feature = "cache")]
-            parties: Arc::default(),
-        }
-    }
-
-    /// Connects, and checks that the store answers within 5 s.
-    ///
-    /// The settings of [`ClientBuilder`] can be given as query parameters, as in
-    /// `redis://127.0.0.1?prefix=shop:&lease=10s`.
-    ///
-    /// # Cancel safety
-    ///
-    /// Dropping the future leaves nothing behind.
-    pub fn connect(url: impl AsRef<str>) -> Pending<Result<Self>> {
-        Self::builder(url).connect()
-    }
-
-    /// Makes a client without any I/O, so that a service can start while its store is down.
-    pub fn connect_lazy(url: impl AsRef<str>) -> Result<Self> {
-        Self::builder(url).connect_lazy()
-    }
-
-    /// Starts from the settings in `url`. The builder's own override them.
-    pub fn builder(url: impl AsRef<str>) -> ClientBuilder {
-        ClientBuilder(Config::parse(url.as_ref()))
-    }
-
-    /// The lease of requests that set none, which the URL may have chosen.
-    ///
-    /// ```
-    /// let client = leasehold::Client::connect_lazy("redis://127.0.0.1?lease=10s")?;
-    /// assert_eq!(client.default_lease().as_secs(), 10);
-    /// # Ok::<(), leasehold::Error>(())
-    /// ```
-    pub fn default_lease(&self) -> Duration {
-        self.link.lease
-    }
-
-    /// Ends this client and its clones. Guards are marked lost and then released, and requests fail
-    /// as [`Closed`](crate::ErrorKind::Closed).
-    ///
-    /// It takes at most 5 s, and 1 s if the server is silent.
-    ///
-    /// # Cancel safety
-    ///
-    /// Closing starts at once, and goes on if the future is dropped.
-    pub fn close(&self) -> Pending<()> {
-        Pending::new(self.link.close())
-    }
-}
-
-impl fmt::Debug for Client {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Client").field("id", &self.link.scope.client).finish_non_exhaustive()
-    }
-}
-
-/// The settings of a [`Client`]. Each is also a query parameter of the URL, under the same name.
+/// The settings of a [`Client`]. All but [`credentials`](Self::credentials) are also query
+/// parameters of the URL, under the same names.
 #[must_use]
-pub struct ClientBuilder(Result<Config>);
+pub struct ClientBuilder(pub(super) Result<Config>);
 
 impl ClientBuilder {
     /// Goes before every name, and before every key and channel of Leasehold's own. None by default.
@@ -121,6 +46,29 @@ impl ClientBuilder {
     /// The password, which needs no escaping here.
     pub fn password(self, password: impl Into<String>) -> Self {
         self.with(|config| config.password = Some(password.into()))
+    }
+
+    /// Asks `fetch` for the user and the password before each new connection, for credentials that
+    /// rotate. It overrides the URL's, and is not used for sentinels. An empty user is the default one.
+    ///
+    /// `fetch` runs on a thread where it may block, one call at a time. While it fails the store
+    /// counts as unreachable, and errors quote its message.
+    ///
+    /// ```
+    /// let client = leasehold::Client::builder("redis://127.0.0.1")
+    ///     .credentials(|| {
+    ///         let token = std::fs::read_to_string("/run/secrets/redis-token")?;
+    ///         Ok::<_, std::io::Error>(("app".into(), token.trim().into()))
+    ///     })
+    ///     .connect_lazy()?;
+    /// # Ok::<(), leasehold::Error>(())
+    /// ```
+    pub fn credentials<E: fmt::Display>(
+        self,
+        fetch: impl Fn() -> Result<(String, String), E> + Send + Sync + 'static,
+    ) -> Self {
+        let credentials = Credentials::new(move || fetch().map_err(|error| error.to_string()));
+        self.with(|config| config.credentials = Some(credentials))
     }
 
     /// The number of the database.
@@ -171,13 +119,7 @@ impl ClientBuilder {
     pub fn connect(self) -> Pending<Result<Client>> {
         Pending::new(async move {
             let client = self.connect_lazy()?;
-            let ping =
-                Op { name: client.link.scope.no_name(), hold: HoldId::None, verb: Verb::Ping };
-            client
-                .link
-                .query(ping, PATIENCE)
-                .await
-                .map_err(|error| error.during("cannot connect"))?;
+            client.link.ping().await.map_err(|error| error.during("cannot connect"))?;
             Ok(client)
         })
     }
@@ -189,7 +131,7 @@ impl ClientBuilder {
         Ok(Client::new(driver::start(&config)?))
     }
 
-    pub(crate) fn with(mut self, change: impl FnOnce(&mut Config)) -> Self {
+    fn with(mut self, change: impl FnOnce(&mut Config)) -> Self {
         if let Ok(config) = &mut self.0 {
             change(config);
         }
