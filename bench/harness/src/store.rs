@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use leasehold_testkit::{Cluster, Proxy, SentinelGroup, Server};
+use leasehold_testkit::{Cluster, Proxy, SentinelGroup, Server, quorum_url};
 use tempfile::TempDir;
 
 const ROUND_TRIP: Duration = Duration::from_millis(1);
@@ -64,8 +64,7 @@ impl Store {
             }
             Place::Quorum | Place::QuorumLessOne => {
                 let members = [server(), server(), server()];
-                let hosts = members.each_ref().map(|member| member.addr().to_string());
-                (format!("redis+quorum://{}", hosts.join(",")), members.into())
+                (quorum_url(members.iter().map(Server::addr)), members.into())
             }
             Place::File => {
                 let dir = store._dir.insert(TempDir::new().expect("cannot make a directory"));

@@ -1,6 +1,6 @@
 //! The whole command on each kind of store.
 
-use leasehold_testkit::{Cluster, SentinelGroup, Server, eventually};
+use leasehold_testkit::{Cluster, SentinelGroup, Server, eventually, quorum_url};
 
 use crate::support::{STUBBORN, SUCCESSOR, Site};
 
@@ -65,8 +65,7 @@ fn a_cluster() {
 #[test]
 fn a_quorum() {
     let members = [Server::start(), Server::start(), Server::start()];
-    let hosts = members.each_ref().map(|member| member.addr().to_string());
-    operate(&Site::new(), &flag(&format!("redis+quorum://{}", hosts.join(","))));
+    operate(&Site::new(), &flag(&quorum_url(members.iter().map(Server::addr))));
 }
 
 #[test]

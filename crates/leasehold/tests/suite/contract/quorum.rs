@@ -1,6 +1,6 @@
 //! The contract on a quorum of three.
 
-use leasehold_testkit::Server;
+use leasehold_testkit::{Server, quorum_url};
 
 use super::Store;
 use crate::support::leftovers;
@@ -20,8 +20,7 @@ impl Store for Members {
     }
 
     fn url(&self) -> String {
-        let addresses = self.0.each_ref().map(|member| member.addr().to_string());
-        format!("redis+quorum://{}?restart_grace=0", addresses.join(","))
+        format!("{}?restart_grace=0", quorum_url(self.0.iter().map(Server::addr)))
     }
 
     fn longest_queue(&self, _: &str) -> usize {

@@ -1,7 +1,7 @@
 //! Three independent servers, each behind a proxy.
 
 use leasehold::Client;
-use leasehold_testkit::eventually_async;
+use leasehold_testkit::{eventually_async, quorum_url};
 
 use super::{Rig, connect};
 
@@ -20,7 +20,7 @@ impl Quorum {
             member if proxied.contains(&index) => member.proxy.addr(),
             member => member.server.addr(),
         };
-        format!("redis+quorum://{},{},{}", address(0), address(1), address(2))
+        quorum_url((0..self.members.len()).map(address))
     }
 
     /// A new client that no proxy's faults touch, with no grace after a start.
