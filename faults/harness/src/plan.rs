@@ -147,8 +147,8 @@ impl Choice {
         let faults = match topology {
             _ if !self.full => kinds.len(),
             // A failover takes longer than any other fault.
-            Topology::Sentinel | Topology::Cluster => 120,
-            Topology::Server | Topology::Quorum => 140,
+            Topology::Sentinel | Topology::Cluster => 100,
+            Topology::Server | Topology::Quorum => 155,
         };
         let seed = self.seed.wrapping_mul(8).wrapping_add(2 * topology as u64 + u64::from(evicts));
         let faults = self.faults.unwrap_or(faults);

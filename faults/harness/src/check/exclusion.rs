@@ -28,7 +28,9 @@ pub(super) fn check_holders(history: &History, holds: &[Hold], verdict: &mut Ver
     let (mut last_end, mut last_sole_end) = (None, None);
     for hold in valid(holds) {
         holders.retain(|holder| holder.valid_until > Some(hold.granted));
-        if let Some(other) = holders.iter().find(|other| conflict(hold.share, other.share)) {
+        if let Some(index) = holders.iter().position(|other| conflict(hold.share, other.share)) {
+            // It counts once, however many pass through while it goes on believing.
+            let other = holders.remove(index);
             let (first, second) = (describe(history, other), describe(history, hold));
             verdict.blame(Check::TwoHolders, hold, hold.granted, format!("{first} and {second}"));
         }

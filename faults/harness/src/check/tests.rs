@@ -43,6 +43,7 @@ fn failed(holds: impl IntoIterator<Item = Hold>) -> Vec<Check> {
 fn conflicting_guards_must_not_be_valid_together() {
     assert_eq!(failed([sole(2, [0, 3, 4]), sole(1, [0, 1, 3])]), []);
     assert_eq!(failed([sole(2, [0, 2, 4]), sole(1, [0, 1, 3])]), [TwoHolders]);
+    assert_eq!(failed([sole(1, [0, 1, 9]), sole(2, [0, 2, 3]), sole(3, [0, 4, 5])]), [TwoHolders]);
 
     let readers = || [hold(Share::Read, 1, [0, 1, 9]), hold(Share::Read, 2, [0, 2, 3])];
     assert_eq!(failed(readers()), []);
