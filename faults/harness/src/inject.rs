@@ -10,7 +10,7 @@ use leasehold_testkit::{Direction, Proxy, Scope, Server};
 use crate::crew::Crew;
 use crate::schedule::Kind;
 use crate::site::{Servers, Site, move_slot, within};
-use crate::tasks::{HOSTS, JOB_LEASE, LONG_LEASE, SHORT_LEASE, names};
+use crate::tasks::{HOSTS, JOB_LEASE, LONG_LEASE, Mix, SHORT_LEASE, names};
 
 /// In milliseconds. Some outages outlast a short lease, and most do not.
 const OUTAGE: Range<i64> = 50..2600;
@@ -126,7 +126,7 @@ impl Injector<'_> {
         let (servers, random) = (&mut self.site.servers, &mut self.random);
         let index = match (kind, &*servers) {
             (Kind::Reshard, Servers::Cluster(cluster)) => {
-                let name = random.choice(names(false, LONG_LEASE)).expect("there are names");
+                let name = random.choice(names(Mix::Light, LONG_LEASE)).expect("there are names");
                 move_slot(cluster, &name, || wait(random, MOMENT));
                 return format!("the slot of {name}");
             }

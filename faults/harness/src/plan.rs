@@ -8,6 +8,7 @@ use clap::{Args, ValueEnum};
 use crate::check::{Check, Verdict};
 use crate::schedule::Kind;
 use crate::site::Topology;
+use crate::tasks::Mix;
 
 /// What a full run must reach with Leasehold, the controls aside.
 pub(crate) const FULL_FAULTS: usize = 1000;
@@ -71,6 +72,7 @@ pub(crate) struct Plan {
     pub(crate) topology: Topology,
     pub(crate) evicts: bool,
     pub(crate) is_control: bool,
+    is_full: bool,
     pub(crate) seed: u64,
     pub(crate) kinds: Vec<Kind>,
     pub(crate) faults: usize,
@@ -83,8 +85,14 @@ impl Plan {
         format!("{}-{}{evicts}", self.library, place.to_lowercase())
     }
 
-    pub(crate) fn is_mutex_only(&self) -> bool {
-        self.library != Library::Leasehold || self.topology == Topology::Quorum
+    pub(crate) fn mix(&self) -> Mix {
+        if self.library != Library::Leasehold || self.topology == Topology::Quorum {
+            Mix::Mutexes
+        } else if self.is_full && !self.is_control {
+            Mix::Heavy
+        } else {
+            Mix::Light
+        }
     }
 
     pub(crate) fn counts_for_the_total(&self) -> bool {
@@ -152,7 +160,16 @@ impl Choice {
         };
         let seed = self.seed.wrapping_mul(8).wrapping_add(2 * topology as u64 + u64::from(evicts));
         let faults = self.faults.unwrap_or(faults);
-        Plan { library, topology, evicts, is_control: false, seed, kinds, faults }
+        Plan {
+            library,
+            topology,
+            evicts,
+            is_control: false,
+            is_full: self.full,
+            seed,
+            kinds,
+            faults,
+        }
     }
 
     /// Whether this is the whole of a full run, which must reach its totals.

@@ -29,7 +29,7 @@ pub(crate) fn run(plan: &Plan, programs: &Programs, log: &Path) -> Result<Histor
     let mut crew =
         Crew::start(plan, programs, &site, &resource.url(), dir.path(), File::create(log)?);
 
-    let quick_names = names(plan.is_mutex_only(), SHORT_LEASE);
+    let quick_names = names(plan.mix(), SHORT_LEASE);
     let has_recovered = |crew: &Crew, since: i64| {
         within(duration(PROGRESS_WITHIN), || {
             let served = &crew.feed.heard().served;

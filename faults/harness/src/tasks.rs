@@ -15,11 +15,20 @@ pub(crate) const JOB_LEASE: i64 = 3 * SECOND;
 /// The name that `leasehold run` takes.
 pub(crate) const JOB: &str = "job";
 
-/// The tasks of one host's worker. Locks that have only a mutex also poll, so they get fewer names.
-pub(crate) fn tasks(host: usize, mutex_only: bool) -> Vec<Task> {
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Mix {
+    /// For the locks and topologies that have nothing else.
+    Mutexes,
+    Light,
+    /// With enough busy names to keep two cores at work.
+    Heavy,
+}
+
+/// The tasks of one host's worker.
+pub(crate) fn tasks(host: usize, mix: Mix) -> Vec<Task> {
     let mut tasks = Vec::new();
     // These share a slot, so that their calls are batched on every topology.
-    for number in 1..=if mutex_only { 6 } else { 48 } {
+    for number in 1..=if mix == Mix::Heavy { 48 } else { 4 } {
         tasks.push(mutex(&format!("{{busy}}:{number}"), SHORT_LEASE, 0..=1));
     }
     // Guards that are let go at once, by several tasks of one client.
@@ -38,7 +47,7 @@ pub(crate) fn tasks(host: usize, mutex_only: bool) -> Vec<Task> {
         let own = mutex(&format!("own:{host}:{number}"), SHORT_LEASE, 0..=40);
         tasks.push(Task { rest: 10 * MILLISECOND, ..own });
     }
-    if mutex_only {
+    if mix == Mix::Mutexes {
         return tasks;
     }
 
@@ -61,8 +70,8 @@ fn mutex(name: &str, lease: i64, hold_ms: RangeInclusive<i64>) -> Task {
 }
 
 /// Every name that some worker takes with a lease of at most `lease`.
-pub(crate) fn names(mutex_only: bool, lease: i64) -> Vec<String> {
-    let all = (0..HOSTS).flat_map(|host| tasks(host, mutex_only));
+pub(crate) fn names(mix: Mix, lease: i64) -> Vec<String> {
+    let all = (0..HOSTS).flat_map(|host| tasks(host, mix));
     let mut names: Vec<_> =
         all.filter(|task| task.lease <= lease).flat_map(|task| task.names).collect();
     names.sort();

@@ -61,7 +61,7 @@ impl Crew {
                 resource_url: resource_url.into(),
                 host,
                 seed: plan.seed.wrapping_add(host as u64),
-                tasks: tasks(host, plan.is_mutex_only()),
+                tasks: tasks(host, plan.mix()),
             };
             let is_peer = plan.library.is_peer();
             let mut command =
