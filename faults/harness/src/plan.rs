@@ -148,8 +148,8 @@ impl Choice {
         let mut kinds = self.kinds.clone();
         if kinds.is_empty() {
             kinds.extend(Kind::value_variants());
-            // A short round leaves to one server the faults that are alike everywhere.
-            kinds.retain(|kind| self.full || topology == Topology::Server || !kind.is_local());
+            // A short round leaves the minor faults to one server.
+            kinds.retain(|kind| self.full || topology == Topology::Server || !kind.is_minor());
         }
         kinds.retain(|kind| kind.applies_to(topology));
         let faults = match topology {

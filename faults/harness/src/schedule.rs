@@ -70,9 +70,11 @@ impl Kind {
         }
     }
 
-    /// Whether it strikes a process on a host, and no server or link.
-    pub(crate) fn is_local(self) -> bool {
-        self <= Self::StepClock
+    /// Whether it strikes a host alone, or is a milder form of another kind.
+    pub(crate) fn is_minor(self) -> bool {
+        use Kind::*;
+        self <= StepClock
+            || matches!(self, CutLinks | RefuseLinks | Delay | PauseServer | RestartSaved)
     }
 
     /// Whether a server can forget a hold through it.

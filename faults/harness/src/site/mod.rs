@@ -14,6 +14,7 @@ pub(crate) use self::cluster::move_slot;
 use crate::tasks::HOSTS;
 
 const QUORUM_MEMBERS: usize = 3;
+const SWEPT_BY_A_GRANT: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Topology {
@@ -167,7 +168,7 @@ impl Servers {
     pub(crate) fn leftovers(&self) -> Vec<String> {
         let mut found = Vec::new();
         for primary in self.data().iter().filter(|server| server.is_primary()) {
-            found.extend(primary.keys());
+            found.extend(primary.keys().into_iter().filter(|key| !is_spent_ledger(primary, key)));
             for kind in ["CHANNELS", "SHARDCHANNELS"] {
                 // Redis 6 has no shard channels.
                 let channels: Vec<String> =
@@ -179,6 +180,15 @@ impl Servers {
         found.retain(|name| !stays.iter().any(|start| name.starts_with(start)));
         found
     }
+}
+
+/// A ledger can have no TTL, so the records of a few holds that ran out stay until the next grant.
+fn is_spent_ledger(server: &Server, key: &str) -> bool {
+    let (seconds, _): (u64, u64) = server.query(&["TIME"]);
+    let records_from = |deadline: &str| server.query::<usize>(&["ZCOUNT", key, deadline, "+inf"]);
+    key.starts_with("leasehold__ledger")
+        && records_from(&(seconds * 1000).to_string()) == 0
+        && records_from("-inf") <= SWEPT_BY_A_GRANT
 }
 
 fn is_replicating(server: &Server) -> bool {
