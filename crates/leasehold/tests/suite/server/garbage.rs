@@ -221,7 +221,7 @@ async fn fuzz_our_channels() {
         wait_through(&server, &clients, primitive, |id| {
             let (grant, look) = (format!("grant {id} {token} -1"), format!("look {id}"));
             let message = |_| {
-                let message = pick(&mut rng, &[&grant, &grant, &look, "0", "ours", "changed"]);
+                let message = pick(&mut rng, &[&*grant, &grant, &look, "0", "ours", "changed"]);
                 often_mutated(&mut rng, message)
             };
             (0..8).map(message).collect()
