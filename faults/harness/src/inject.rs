@@ -63,7 +63,10 @@ impl Injector<'_> {
                 if kind == Kind::StallWorker {
                     wait(&mut self.random, OUTAGE);
                 } else {
+                    let before = self.crew.feed.heard().history.updates.len();
                     outlast(SHORT_LEASE);
+                    // However slow the machine, it wakes only after others have written.
+                    within(Duration::from_secs(2), || self.crew.feed.has_all_updated(before));
                 }
                 host.process.resume();
             }
@@ -132,9 +135,16 @@ impl Injector<'_> {
             }
             (Kind::KillSpare, _) => {
                 let index = servers.any_spare(random);
-                servers.get(index).kill();
-                wait(random, OUTAGE);
-                servers.get(index).restart_empty();
+                // A hold may need this very member's copy. `RestartEmpty` is what takes that away.
+                if matches!(servers, Servers::Independent(_)) {
+                    shut_down(servers.get(index));
+                    wait(random, OUTAGE);
+                    servers.get(index).restart_from_snapshot();
+                } else {
+                    servers.get(index).kill();
+                    wait(random, OUTAGE);
+                    servers.get(index).restart_empty();
+                }
                 Some(index)
             }
             (Kind::PauseServer, _) => {
@@ -169,8 +179,7 @@ impl Injector<'_> {
                 server.restart_from_snapshot();
             }
             Kind::RestartSaved => {
-                // It hangs up in place of a reply.
-                let _ = server.try_query::<()>(&["SHUTDOWN", "SAVE"]);
+                shut_down(server);
                 server.restart_from_snapshot();
             }
             _ => {
@@ -202,6 +211,11 @@ impl Injector<'_> {
         }
         format!("server {index}")
     }
+}
+
+fn shut_down(server: &Server) {
+    // It hangs up in place of a reply.
+    let _ = server.try_query::<()>(&["SHUTDOWN", "SAVE"]);
 }
 
 /// Their clients must subscribe anew, and never get what was published meanwhile.

@@ -44,7 +44,7 @@ pub(crate) enum Kind {
     FlushScripts,
     /// A primary is over its `maxmemory`, and evicts if its policy lets it
     FillMemory,
-    /// SIGKILL to a replica, a sentinel or a member of a quorum, which stays away for a while
+    /// SIGKILL to a replica or a sentinel, or a quorum's member stops with its data, for a while
     KillSpare,
     /// SIGKILL to a primary, until a replica has its place
     KillPrimary,

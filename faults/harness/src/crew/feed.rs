@@ -1,6 +1,6 @@
 //! The pipe on which every worker and job reports, and what has come through it so far.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::{BufRead, BufReader, PipeWriter, pipe};
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -45,6 +45,15 @@ impl Feed {
 
     pub(super) fn writer(&self) -> PipeWriter {
         self.writer.try_clone().expect("cannot share the pipe")
+    }
+
+    /// Whether every counter has been written since there were `count` updates.
+    pub(crate) fn has_all_updated(&self, count: usize) -> bool {
+        let updates = &self.heard().history.updates;
+        let names = |from: usize| -> HashSet<_> {
+            updates[from..].iter().map(|update| &update.name).collect()
+        };
+        names(count) == names(0)
     }
 
     pub(crate) fn heard(&self) -> MutexGuard<'_, Heard> {
