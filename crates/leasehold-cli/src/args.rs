@@ -126,7 +126,10 @@ pub(crate) enum Command {
     /// Check the store for what matters to a lock, and say how to fix it
     Doctor(Format),
     /// Print a completion script for a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
     /// Write the manual pages into a directory
     Man { directory: PathBuf },
 }

@@ -160,7 +160,7 @@ fn help_completions_and_manual_pages_describe_the_flags() {
     let site = Site::new();
     assert!(site.call("--help").succeeds().contains("Examples:"));
     assert!(site.call("run --help").succeeds().contains("Examples:"));
-    for shell in ["bash", "zsh", "fish"] {
+    for shell in ["bash", "zsh", "fish", "elvish", "PowerShell"] {
         assert!(site.call(&format!("completions {shell}")).succeeds().contains("hold-at-least"));
     }
     site.shell("leasehold completions bash | bash -n").succeeds();
