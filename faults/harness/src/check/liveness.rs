@@ -18,8 +18,10 @@ pub(super) fn check_progress(history: &History, verdict: &mut Verdict) {
         for name in &history.quick_names {
             let holds = history.holds.get(name).map_or(&[][..], Vec::as_slice);
             let later = &holds[holds.partition_point(|hold| hold.granted < fault.healed)..];
-            let next =
-                later.iter().find(|hold| hold.asked > fault.healed && hold.valid_until.is_some());
+            // A grant that was already on its way shows nothing.
+            let is_new =
+                |hold: &Hold| hold.asked > fault.healed || hold.granted > fault.healed + SECOND;
+            let next = later.iter().find(|hold| is_new(hold) && hold.valid_until.is_some());
             let wait = next.map(|hold| hold.granted - fault.healed);
             verdict.slowest_recovery = verdict.slowest_recovery.max(wait.unwrap_or(0));
             if wait.is_none_or(|wait| wait > PROGRESS_WITHIN) {

@@ -110,7 +110,8 @@ fn names_must_be_granted_soon_after_a_fault() {
     };
     assert_eq!(after_a_cut(sole(1, [3, 12, 13])), []);
     assert_eq!(after_a_cut(sole(1, [3, 13, 14])), [Stall]);
-    assert_eq!(after_a_cut(sole(1, [0, 1, 14])), [Stall]);
+    assert_eq!(after_a_cut(sole(1, [0, 4, 14])), []);
+    assert_eq!(after_a_cut(sole(1, [0, 2, 14])), [Stall]);
     assert_eq!(after_a_cut(Hold { valid_until: None, ..sole(1, [3, 4, 5]) }), [Stall]);
 }
 
