@@ -275,7 +275,9 @@ impl Claim {
             }
             Phase::Leaving(_) => return,
         };
-        let mut leaving = Leaving::new(undo, self.ask.terms.ttl, now);
+        let terms = &self.ask.terms;
+        let lasts = if undo { terms.ttl.max(terms.at_least) } else { terms.ttl };
+        let mut leaving = Leaving::new(undo, lasts, now);
         leaving.is_done = parting == Parting::Detach;
         self.enter(Phase::Leaving(leaving));
     }

@@ -54,6 +54,24 @@ async fn a_request_cancelled_while_its_grant_is_on_its_way_is_undone() {
 }
 
 #[tokio::test]
+async fn an_undo_outlasts_an_outage_for_as_long_as_its_hold_would() {
+    let rig = Rig::start();
+    let (direct, proxied) = (rig.client().await, rig.proxied_client().await);
+    let reply = rig.proxy.hold_reply_to("job");
+    let request = start(proxied.mutex("job").lock().lease(ms(1000)).hold_at_least(LONG));
+    reply.wait();
+    rig.proxy.refuse();
+    request.cancel().await;
+
+    // Longer than the undo of a plain hold is tried.
+    let outage = direct.mutex("outage").lock().fixed_lease(ms(6000)).await.unwrap();
+    outage.lost().await;
+    assert_eq!(rig.holds("job").len(), 1);
+    rig.proxy.heal();
+    eventually("the hold is undone", || rig.holds("job").is_empty());
+}
+
+#[tokio::test]
 async fn a_waiter_cancelled_during_the_handover_passes_the_lock_on() {
     let rig = Rig::start();
     let (direct, proxied) = (rig.client().await, rig.proxied_client().await);
