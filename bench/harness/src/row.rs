@@ -127,6 +127,7 @@ impl Contender {
                 "memory" => place = Place::Memory,
                 "file" => place = Place::File,
                 "local" => place = Place::Local,
+                "evicting" => place = Place::Evicting,
                 "replica" => place = Place::Replicated,
                 "sentinel" => place = Place::Sentinel,
                 "cluster" => place = Place::Cluster,

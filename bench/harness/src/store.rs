@@ -14,6 +14,8 @@ pub(crate) enum Place {
     Delayed,
     /// Like `Loopback`, but nothing that another row left is on it.
     Unused,
+    /// With a memory limit and `volatile-lru`, as most hosted servers are.
+    Evicting,
     Replicated,
     Sentinel,
     Cluster,
@@ -41,6 +43,12 @@ impl Store {
         (store.url, store.servers) = match place {
             Place::Loopback | Place::Unused => {
                 let server = server();
+                (server.url(), vec![server])
+            }
+            Place::Evicting => {
+                let mut server = server();
+                server.configure("maxmemory", "1gb");
+                server.configure("maxmemory-policy", "volatile-lru");
                 (server.url(), vec![server])
             }
             Place::Delayed => {

@@ -119,11 +119,11 @@ pub(super) fn stores() -> Vec<Row> {
     vec![
         embedded("embedded-1", "Embedded stores beside loopback: one task", 1),
         embedded("embedded-64", "Embedded stores beside loopback: 64 tasks, own names", 64),
-        Row::new("topologies", "A replica, Sentinel and Cluster: 64 tasks, own names")
+        Row::new("topologies", "Eviction, a replica, Sentinel and Cluster: 64 tasks, own names")
             .tasks(1, 64)
             .shows(&[Rate, LongestWait])
             .with("leasehold leasehold/replica leasehold/sentinel leasehold/cluster")
-            .with("redisson/replica redisson/cluster")
+            .with("leasehold/evicting redisson/replica redisson/cluster")
             .must(beside_one_server("one replica: half the rate", "leasehold/replica", 0.5))
             .must(beside_one_server("Cluster: 0.6x one server", "leasehold/cluster", 0.6)),
         Row::new("quorum", "A quorum of three: one task")

@@ -8,7 +8,7 @@ macro_rules! lua {
 
 /// The Lua source. A file may use what the files before it define.
 pub(crate) const SOURCE: &str = concat!(
-    lua!("call.lua", "server.lua", "bulk.lua"),
+    lua!("call.lua", "server.lua", "ledger.lua", "bulk.lua"),
     "local function load_general()\n",
     lua!("general.lua", "upkeep.lua", "side.lua", "lock.lua", "holds.lua", "admission.lua"),
     lua!("verbs.lua", "cache.lua", "quorum.lua", "inspection.lua"),

@@ -8,7 +8,7 @@
 local function acquire_all(count, k, a, r, parameters)
   local redis, KEYS, ARGV = redis, KEYS, ARGV
   local mode, permits, lease, note = string.match(parameters, '^%S+ %d (%a+) (%d+ %d+) (%d+) 0(.*)')
-  if not mode or ledger_key or (note ~= '' and string.find(note, ' value=', 1, true)) or read_server() > 0 then
+  if not mode or (note ~= '' and string.find(note, ' value=', 1, true)) or read_server() > 0 then
     return
   end
   local all_idle = redis.call('EXISTS', unpack(KEYS, k + 1, k + 2 * count)) == 0
@@ -24,9 +24,14 @@ local function acquire_all(count, k, a, r, parameters)
   end
   for i = 1, count do
     local name, id = KEYS[k + i], ARGV[a + i]
-    if all_idle or redis.call('EXISTS', name, KEYS[k + count + i]) == 0 then
+    local is_idle = all_idle or redis.call('EXISTS', name, KEYS[k + count + i]) == 0
+    if is_idle and not (ledger_key and redis.call('ZSCORE', ledger_key, name)) then
       if redis.call('HSET', name, id, value, 'mode', 'write') == 2 then
         redis.call('PEXPIRE', name, lease)
+        if ledger_key then
+          record_in_ledger(name, lease, not sharing and id)
+          sweep_ledger()
+        end
         if sharing then
           redis.call('HSET', name, 'shared', sharing)
           redis.call('ZADD', KEYS[k + count + i], deadline, 'h' .. id)
@@ -45,7 +50,7 @@ end
 -- of side keys and how many heard of their release, if any did.
 local function release_all(count, k, a, r, kind)
   local redis, KEYS, ARGV = redis, KEYS, ARGV
-  if ledger_key or (kind ~= 'sole' and kind ~= 'shared') then
+  if kind ~= 'sole' and kind ~= 'shared' then
     return
   end
   local no_queues = kind == 'sole' and redis.call('EXISTS', unpack(KEYS, k + count + 1, k + 2 * count)) == 0
@@ -64,6 +69,7 @@ local function release_all(count, k, a, r, kind)
         end
       end
       for freed = first, i - 1 do
+        forget_in_ledger(KEYS[k + freed], ARGV[a + freed])
         local heard = publish_free(KEYS[k + freed])
         replies[r + freed] = 1
         if heard > 0 then

@@ -27,15 +27,10 @@ local function keep(side, ms)
   end
 end
 
--- Sets when a lock ends. Where keys with a TTL can be evicted the ledger, which has none, keeps a
--- copy of that deadline under the lock's name, and under the id of a sole holder.
+-- Sets when a lock ends.
 local function set_ttl(name, ms, sole_id)
   redis.call('PEXPIRE', name, digits(ms))
-  if ledger_key then
-    read_clock()
-    local deadline = digits(now + ms)
-    redis.call('ZADD', ledger_key, deadline, name, deadline, sole_id or name)
-  end
+  record_in_ledger(name, ms, sole_id)
 end
 
 -- Reads a hold's value: "token=N" and then words. Returns its token, or why it may not go on.

@@ -7,23 +7,6 @@ local function sharing_text(lock)
   return lock.mode == 'read' and 'read' or 'permits ' .. digits(lock.used) .. '/' .. digits(lock.limit)
 end
 
-local ledger_swept = false
-local function sweep_ledger()
-  if ledger_key and not ledger_swept then
-    ledger_swept = true
-    local ended = redis.call('ZRANGEBYSCORE', ledger_key, '-inf', digits(now), 'LIMIT', 0, 256)
-    if #ended > 0 then
-      redis.call('ZREM', ledger_key, unpack(ended))
-    end
-  end
-end
-
-local function forget_in_ledger(...)
-  if ledger_key then
-    redis.call('ZREM', ledger_key, ...)
-  end
-end
-
 local function prolong_hold(lock, id, ms)
   if lock.mode == 'write' then
     return prolong(lock.name, ms, id)
