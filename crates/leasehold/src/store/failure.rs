@@ -47,7 +47,8 @@ pub(super) fn of_silence(fate: Fate, address: &str) -> Failure {
 
 /// For a call that was made before the engine heard of new facts.
 pub(super) fn of_stale_facts() -> Failure {
-    Fate::Unsent.because(Error::unreachable("the server's settings have changed"))
+    Fate::Unsent
+        .because(Error::unreachable("no answer since the servers or their settings changed"))
 }
 
 /// For an error that answers a whole call of `ops` operations.

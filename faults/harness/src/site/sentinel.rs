@@ -47,17 +47,24 @@ pub(super) fn mend(group: &SentinelGroup) -> bool {
         let seen: Instance = sentinel.query(&["SENTINEL", "MASTER", SERVICE]);
         seen["flags"] == "master" && seen["port"] == port
     };
-    if !group.sentinels.iter().all(agrees) || !primary.is_primary() {
+    let replicas = || group.servers.iter().filter(|server| server.port() != primary.port());
+    // Before the sentinels are asked, or a replica that they promote meanwhile would pass for a
+    // stray, and no primary would be left.
+    let strays: Vec<_> =
+        replicas().filter(|replica| replica.info("master_port").as_ref() != Some(&port)).collect();
+    if !group.sentinels.iter().all(agrees) {
         return false;
     }
-    let mut is_whole = true;
-    for replica in group.servers.iter().filter(|server| server.port() != primary.port()) {
-        if replica.info("master_port").as_ref() != Some(&port) {
-            replica.run(&["REPLICAOF", "127.0.0.1", &port]);
+    if !primary.is_primary() {
+        // Sentinels never repair a ring of replicas.
+        if !group.servers.iter().any(Server::is_primary) {
+            eprintln!("no server was a primary, so {port} is made one");
+            primary.run(&["REPLICAOF", "NO", "ONE"]);
         }
-        is_whole &= is_replicating(replica);
+        return false;
     }
-    is_whole && group.sentinels.iter().all(sees_all)
+    strays.iter().for_each(|stray| stray.run(&["REPLICAOF", "127.0.0.1", &port]));
+    replicas().all(is_replicating) && group.sentinels.iter().all(sees_all)
 }
 
 fn sees_all(sentinel: &Server) -> bool {
