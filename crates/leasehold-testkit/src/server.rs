@@ -140,7 +140,12 @@ impl Server {
     /// Runs a command, such as `&["PTTL", name]`, and returns its reply.
     #[track_caller]
     pub fn query<T: FromRedisValue>(&self, command: &[&str]) -> T {
-        match self.try_query(command) {
+        let reply = match self.try_query(command) {
+            // A sentinel hangs up on every client of a server whose role it changes.
+            Err(error) if error.is_connection_dropped() => self.try_query(command),
+            reply => reply,
+        };
+        match reply {
             Ok(reply) => reply,
             Err(error) => panic!("{command:?} failed: {error}"),
         }
@@ -177,9 +182,7 @@ impl Server {
 
     /// Whether the server is running as a primary.
     pub fn is_primary(&self) -> bool {
-        // A sentinel hangs up on every client of a server whose role it changes.
-        let role = || self.try_query::<String>(&["INFO", "replication"]);
-        self.is_running() && role().or_else(|_| role()).expect("no role").contains("role:master")
+        self.is_running() && self.query::<String>(&["INFO", "replication"]).contains("role:master")
     }
 
     /// The running process.
