@@ -66,7 +66,7 @@ impl Site {
             self.links[host].iter().map(|link| link.addr().to_string()).collect();
         match &self.servers {
             Servers::Independent(members) if members.len() > 1 => {
-                format!("redis+quorum://{}", addresses.join(","))
+                leasehold_testkit::quorum_url(self.links[host].iter().map(Proxy::addr))
             }
             Servers::Sentinel(group) => {
                 let sentinels = addresses[group.servers.len()..].join(",");
