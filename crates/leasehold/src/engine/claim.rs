@@ -13,7 +13,7 @@ use crate::error::{Error, Loss};
 use crate::protocol::{Mode, Name, Outcome, Release, Verb};
 use crate::telemetry;
 
-/// How long an undo keeps out a copy of its request. A later one blocks for one lease.
+/// How long a bar keeps out a copy of a request. A later one blocks for one lease.
 const LONGEST_BAR: Duration = Duration::from_secs(10);
 
 pub(super) struct Claim {
@@ -25,6 +25,8 @@ pub(super) struct Claim {
     in_flight: Option<Asked>,
     /// Only readers of its owner are left to receive the write that it waits for.
     downgrades: bool,
+    /// A handle will release it, which cannot know of a copy of the request.
+    transfers: bool,
 }
 
 enum Phase {
@@ -69,6 +71,7 @@ impl Claim {
             trace: Trace::None,
             in_flight: None,
             downgrades: false,
+            transfers: false,
         }
     }
 
@@ -143,9 +146,10 @@ impl Claim {
     }
 
     pub(super) fn next_verb(&mut self, now: Time, behind_own_release: bool) -> Verb {
+        let bar = if self.transfers { self.bar() } else { Duration::ZERO };
         let verb = match &mut self.phase {
             Phase::Waiting(waiting) => waiting.next_verb(&self.ask, now, behind_own_release),
-            Phase::Holding(holding) => holding.next_verb(&self.ask.terms, now),
+            Phase::Holding(holding) => holding.next_verb(&self.ask.terms, bar, now),
             Phase::Leaving(leaving) => {
                 let undo = leaving.undo;
                 Verb::Release(self.release(undo))
@@ -167,7 +171,14 @@ impl Claim {
         }
         Release::Any {
             undo: (undo || (unsure && !promised)).then(|| terms.clone()),
-            bar: if unsure { terms.ttl.min(LONGEST_BAR) } else { Duration::ZERO },
+            bar: self.bar(),
+        }
+    }
+
+    fn bar(&self) -> Duration {
+        match self.trace {
+            Trace::Unsure => self.ask.terms.ttl.min(LONGEST_BAR),
+            Trace::None | Trace::Known => Duration::ZERO,
         }
     }
 
@@ -260,6 +271,7 @@ impl Claim {
         };
         match change {
             Change::None => {}
+            Change::Transfer => self.transfers = true,
             Change::Downgrade => self.ask.terms.mode = Mode::Read,
             Change::Limit(limit) => holding.set_limit(limit, now + usable(self.ask.terms.ttl), now),
         }

@@ -97,6 +97,8 @@ pub(crate) enum Change {
     Downgrade,
     /// Applies a limit that counts from now.
     Limit(Limit),
+    /// The hold is about to become a handle.
+    Transfer,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

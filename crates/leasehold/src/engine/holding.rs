@@ -102,11 +102,11 @@ impl Holding {
     }
 
     /// Even a check of a fixed lease writes its deadline, since a snapshot can revive an older one.
-    pub(super) fn next_verb(&mut self, terms: &Terms, now: Time) -> Verb {
+    pub(super) fn next_verb(&mut self, terms: &Terms, bar: Duration, now: Time) -> Verb {
         let ttl = terms.ttl.min(covering(self.limit.0.since(now)));
         self.asked = (ttl, self.confirmation_wanted);
         self.renew_at = Time::NEVER;
-        Verb::Renew { ttl, mode: terms.mode }
+        Verb::Renew { ttl, mode: terms.mode, bar }
     }
 
     pub(super) fn renewed(&mut self, outcome: &Outcome, sent: Time, stub: &Stub) {

@@ -74,11 +74,12 @@ impl Guard {
     ///
     /// The question is sent at once. Dropping the future changes nothing.
     pub fn confirm(&self) -> Pending<Result<()>> {
-        confirmed(Ok(self
-            .shares
-            .iter()
-            .map(|share| (share.ticket.clone(), share.confirm(Change::None)))
-            .collect()))
+        self.confirm_with(Change::None)
+    }
+
+    pub(super) fn confirm_with(&self, change: Change) -> Pending<Result<()>> {
+        let asked = self.shares.iter().map(|share| (share.ticket.clone(), share.confirm(change)));
+        confirmed(Ok(asked.collect()))
     }
 
     /// Turns a write into a read with the same token, with no writer in between.

@@ -8,7 +8,7 @@ use super::Guard;
 use super::handle::{Handle, Part};
 use crate::client::Client;
 use crate::duration::{SHORTEST_LEASE, bounded};
-use crate::engine::{Answer, PATIENCE};
+use crate::engine::{Answer, Change, PATIENCE};
 use crate::error::{Error, Loss, Result};
 use crate::link::Link;
 use crate::pending::Pending;
@@ -45,7 +45,7 @@ impl Guard {
                 return Err(Error::invalid("a guard that has an owner cannot become a handle"));
             }
             // A hand-over's first grant is much shorter than the lease.
-            self.confirm().await?;
+            self.confirm_with(Change::Transfer).await?;
             let mut handle = Handle { prefix: String::new(), parts: Vec::new() };
             for share in &mut self.shares {
                 let scope = &share.link.scope;
@@ -75,7 +75,7 @@ impl Client {
         let (link, handle) = (self.link.clone(), handle.clone());
         Pending::new(async move {
             let ttl = bounded("the lease", lease, SHORTEST_LEASE)?;
-            let verb = |part: &Part| Verb::Renew { ttl, mode: part.mode };
+            let verb = |part: &Part| Verb::Renew { ttl, mode: part.mode, bar: Duration::ZERO };
             let was_held = |part: &Part, answer: &Answer| matches!(answer.outcome, Outcome::Done(token) if token == part.token);
             on_each_part(&link, &handle, "renew", verb, was_held).await
         })

@@ -1,5 +1,7 @@
 //! Turns a call into the command that `lua/call.lua` describes.
 
+use std::time::Duration;
+
 use redis::Cmd;
 
 use super::terms::millis;
@@ -81,7 +83,7 @@ pub(crate) fn encode(call: &Call, scope: &Scope, source: Source) -> Cmd {
 }
 
 fn is_sole_renewal(verb: &Verb) -> bool {
-    matches!(verb, Verb::Renew { mode: Mode::Write, .. })
+    matches!(verb, Verb::Renew { mode: Mode::Write, bar: Duration::ZERO, .. })
 }
 
 /// How many keys an operation names.
@@ -114,8 +116,10 @@ fn header(verb: &Verb, count: usize) -> String {
             }
         }
         Verb::Refresh => ("refresh", String::new()),
-        Verb::Renew { ttl, mode: Mode::Write } => ("renew", millis(*ttl).to_string()),
-        Verb::Renew { ttl, mode } => ("share", format!("{} {}", millis(*ttl), mode.word())),
+        Verb::Renew { ttl, .. } if is_sole_renewal(verb) => ("renew", millis(*ttl).to_string()),
+        Verb::Renew { ttl, mode, bar } => {
+            ("prolong", format!("{} {} {}", millis(*ttl), mode.word(), millis(*bar)))
+        }
         Verb::Promise { at_least } => ("promise", millis(*at_least).to_string()),
         Verb::Release(Release::Sole) => ("release", "sole".into()),
         Verb::Release(Release::Shared) => ("release", "shared".into()),

@@ -94,6 +94,8 @@ pub(crate) enum Verb {
     Renew {
         ttl: Duration,
         mode: Mode,
+        /// As in [`Release::Any`], for a hold whose release will not know of such a copy.
+        bar: Duration,
     },
     /// Makes a hold's `hold_at_least` count from now.
     Promise {

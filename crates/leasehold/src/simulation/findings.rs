@@ -7,7 +7,7 @@ use futures_util::future::join;
 
 use super::plan::Plan;
 use super::scene::ms;
-use super::world::{Fault, Memory, World};
+use super::world::{Fault, Memory, Weather, World};
 use crate::{ErrorKind, Owner};
 
 fn two_processes(plan: Plan) -> (World, usize, usize) {
@@ -90,5 +90,26 @@ fn a_waiter_enters_as_soon_as_the_time_of_a_released_hold_at_least_is_over() {
         let _guard = b.client.mutex("a").lock().await.unwrap();
         assert!((ms(200)..ms(220)).contains(&b.scene.now()), "{:?}", b.scene.now());
     });
+    world.finish();
+}
+
+#[test]
+fn a_late_request_does_not_retake_a_lock_that_its_handle_has_released() {
+    let (mut world, a, b) = two_processes(Plan::default());
+    let stall = |lasts| Fault::Weather { process: a, weather: Weather::Stalled, lasts };
+    world.spawn(a, async |a| drop(a.client.mutex("connect").lock().await.unwrap()));
+    world.run_for(ms(100));
+    world.inflict(stall(ms(4000)));
+    world.spawn(a, async |a| {
+        let handle = a.client.mutex("a").lock().await.unwrap().into_handle().await.unwrap();
+        a.client.release(&handle).await.unwrap();
+        assert!(a.scene.now() < ms(4000), "the first copy was not late");
+    });
+    world.run_for(ms(10));
+    // The first copy stays on its way, and a new connection carries the second.
+    world.inflict(stall(ms(0)));
+    world.inflict(Fault::Reset { process: a });
+    world.run_for(ms(5000));
+    world.spawn(b, async |b| assert!(b.client.mutex("a").try_lock().await.unwrap().is_some()));
     world.finish();
 }

@@ -49,6 +49,15 @@ local function sweep_marks(side)
   end
 end
 
+-- Keeps out a copy of a request that is still on its way.
+local function bar(side, id, ms)
+  if tonumber(ms or 0) > 0 then
+    redis.call('ZREM', side, 'x' .. id) -- lets a full server go on
+    sweep_marks(side)
+    set_mark(side, 'x' .. id, tonumber(ms))
+  end
+end
+
 -- Terms are "<mode> <permits> <limit> <lease ms> <least ms>", then words that go into the hold.
 local function parse_terms(text)
   local mode, permits, limit, lease, least, note = string.match(text, '^(%a+) (%d+) (%d+) (%d+) (%d+)(.*)')

@@ -60,9 +60,10 @@ function verbs.acquire(name, side, id, parameters)
   return { 'blocked', cause, math.max(0, ms), place }
 end
 
--- Renews a shared hold for "<ms> <mode>". Renewing a sole hold as a reader's downgrades it.
-function verbs.share(name, side, id, parameters)
-  local ms, mode = string.match(parameters, '^(%d+) (%a+)')
+-- A renewal that needs the side key. Parameters: "<ms> <mode> <bar ms>". Renewing a sole hold as a
+-- reader's downgrades it.
+function verbs.prolong(name, side, id, parameters)
+  local ms, mode, bar_ms = string.match(parameters, '^(%d+) (%a+) (%d+)')
   local value, lock = read_hold(name, side, id)
   local token, ended = live_token(value)
   if not token then
@@ -77,6 +78,7 @@ function verbs.share(name, side, id, parameters)
   else
     prolong_hold(lock, id, ms)
   end
+  pcall(bar, side, id, bar_ms)
   -- Each reader that a bounded call admitted lets in the next ones.
   pcall(settle, lock)
   return token
@@ -93,7 +95,7 @@ function verbs.promise(name, side, id, ms)
 end
 
 -- Parameters: "sole", "shared", or "<bar ms> <undo> <terms>". An undo leaves the queue too, and is not bound
--- by `hold_at_least`. The bar keeps out a copy of the request that is still on its way.
+-- by `hold_at_least`.
 function verbs.release(name, side, id, parameters)
   local bar_ms, undo, terms_text = string.match(parameters, '^(%d+) (%d) (.*)')
   local value, lock = read_hold(name, side, id)
@@ -120,11 +122,7 @@ function verbs.release(name, side, id, parameters)
     if not value then
       redis.call('ZREM', side, 'h' .. id)
     end
-    if tonumber(bar_ms or 0) > 0 then
-      redis.call('ZREM', side, 'x' .. id) -- lets a full server go on
-      sweep_marks(side)
-      set_mark(side, 'x' .. id, tonumber(bar_ms))
-    end
+    bar(side, id, bar_ms)
     pass_on(lock or read_lock(name, side), value)
   end)
   local token, ended = live_token(value)

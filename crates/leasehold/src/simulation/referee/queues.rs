@@ -21,7 +21,6 @@ pub(super) struct Queue {
     arrivals: BTreeMap<String, u64>,
     waiters: BTreeMap<u64, Waiter>,
     tokens: BTreeSet<u64>,
-    released_by_handle: BTreeSet<String>,
     revoked_at: Option<Duration>,
     /// Since when audits have found it free in front of a waiter.
     stalled_since: Option<Duration>,
@@ -68,10 +67,6 @@ impl Referee {
         match (&op.verb, &op.hold) {
             (Verb::Acquire { place, .. }, HoldId::Own(serial)) => {
                 let (id, queue) = (id(serial), self.queues.entry(op.name.clone()).or_default());
-                if queue.released_by_handle.contains(&id) {
-                    // A handle's release bars no late copy, which may then block for a lease.
-                    return self.disturb(process, self.longest_lease);
-                }
                 if let Entry::Vacant(arrival) = queue.arrivals.entry(id) {
                     let is_blocked = matches!(outcome, Outcome::Blocked(_));
                     self.tally.requests += 1;
@@ -90,10 +85,6 @@ impl Referee {
                 {
                     queue.waiters.remove(arrival);
                 }
-            }
-            (Verb::Release(_), HoldId::Whole(id)) => {
-                let queue = self.queues.entry(op.name.clone()).or_default();
-                queue.released_by_handle.insert(id.to_string());
             }
             (Verb::Revoke { .. }, _) => {
                 self.queues.entry(op.name.clone()).or_default().revoked_at = Some(self.now);

@@ -149,7 +149,7 @@ mod tests {
     #[test]
     fn a_renewal_is_neither_confirmed_nor_lost_without_a_majority() {
         use Outcome::{Done, Failed, Gone};
-        let verb = Verb::Renew { ttl: TTL, mode: Mode::Write };
+        let verb = Verb::Renew { ttl: TTL, mode: Mode::Write, bar: Duration::ZERO };
         assert!(matches!(outcomes(&verb, 3, &[Done(7), Gone, Done(7)]), (Some(Done(7)), _)));
         assert!(matches!(outcomes(&verb, 3, &[Done(7), Gone, Gone]), (Some(Gone), _)));
         assert!(matches!(outcomes(&verb, 3, &[Done(7), Gone]), (None, Failed(_))));
