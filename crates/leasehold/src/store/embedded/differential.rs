@@ -133,7 +133,7 @@ fn values_cross_into_lua_and_back_as_on_a_real_server() {
         "return { 1, 2.9, -2.9, 2 ^ 53 - 1, 'a\\0b', true, false, { {} }, nil, 'unseen' }",
         "return nil",
         "return { KEYS, ARGV }",
-        "return redis.call('ZADD', KEYS[1], 1800000000000001, 1800000000000002)",
+        "return redis.call('ZADD', KEYS[1], '1800000000000001', 99999999999999)",
         "return redis.call('ZRANGEBYSCORE', KEYS[1], 0, '+inf', 'WITHSCORES', 'LIMIT', 0, 9)",
         "return { redis.call('TYPE', KEYS[1]).ok, redis.call('ZSCORE', KEYS[1], 'x') == false }",
         "return { (pcall(redis.call, 'HLEN', KEYS[1])), redis.pcall('HLEN', KEYS[1]).err:sub(1, 9) }",

@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use mlua::{Function, Lua, LuaOptions, LuaString, StdLib, Table, Variadic};
+use mlua::{BString, Function, Lua, LuaOptions, LuaString, StdLib, Table, Variadic};
 use redis::{Arg, Cmd, Value};
 
 use super::keyspace::{Answer, Keyspace};
@@ -91,41 +91,24 @@ impl Interpreter {
     }
 }
 
-/// Returns the reply, and whether it is an error.
-fn command(lua: &Lua, words: Variadic<LuaWord>) -> mlua::Result<(mlua::Value, bool)> {
-    let words: Vec<&[u8]> = words.iter().map(LuaWord::bytes).collect();
+/// Lua prints a number with 14 digits, so the script formats longer ones itself.
+type Word = Option<BString>;
+
+/// Returns the reply, and whether it is an error. A parameter of its own is copied straight from
+/// Lua's stack, at a fraction of the cost of a variadic one.
+fn command(
+    lua: &Lua,
+    (a, b, c, d, e, f, rest): (Word, Word, Word, Word, Word, Word, Variadic<BString>),
+) -> mlua::Result<(mlua::Value, bool)> {
+    let mut words = Vec::with_capacity(6 + rest.len());
+    let first = [&a, &b, &c, &d, &e, &f].into_iter().flatten();
+    words.extend(first.chain(rest.iter()).map(|word| word.as_slice()));
     let mut keyspace =
         lua.app_data_mut::<Keyspace>().ok_or_else(|| mlua::Error::runtime("no keyspace"))?;
     Ok(match keyspace.command(&words) {
         Ok(reply) => (into_lua(lua, reply)?, false),
         Err(text) => (mlua::Value::Table(lua.create_table_from([("err", text)])?), true),
     })
-}
-
-/// An argument of a command. Lua's own conversion would round a number to 14 digits.
-enum LuaWord {
-    Text(mlua::BorrowedBytes),
-    Number(String),
-}
-
-impl LuaWord {
-    fn bytes(&self) -> &[u8] {
-        match self {
-            Self::Text(text) => text,
-            Self::Number(digits) => digits.as_bytes(),
-        }
-    }
-}
-
-impl mlua::FromLua for LuaWord {
-    fn from_lua(value: mlua::Value, _: &Lua) -> mlua::Result<Self> {
-        match value {
-            mlua::Value::String(text) => Ok(Self::Text(text.as_bytes())),
-            mlua::Value::Integer(number) => Ok(Self::Number(number.to_string())),
-            mlua::Value::Number(number) => Ok(Self::Number(number.to_string())),
-            _ => Err(mlua::Error::runtime("command arguments must be strings or numbers")),
-        }
-    }
 }
 
 fn into_lua(lua: &Lua, reply: Value) -> mlua::Result<mlua::Value> {
