@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 const MAX_URL: usize = 16 * 1024;
 const MAX_PREFIX: usize = 256;
 
-const SCHEME_HINT: &str = "write it like redis://HOST:PORT";
+const SCHEME_HINT: &str = "write it like redis://HOST:PORT or file:///DIR";
 pub(crate) const ESCAPE_HINT: &str = "percent-encode any / ? # or @ in a password";
 
 #[derive(Clone)]

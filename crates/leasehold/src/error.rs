@@ -89,7 +89,7 @@ impl Error {
     }
 
     pub(crate) fn no_answer(silence: Duration) -> Self {
-        Self::unreachable(format!("the server has not answered for {silence:.1?}"))
+        Self::unreachable(format!("the store has not answered for {silence:.1?}"))
     }
 
     pub(crate) fn closed() -> Self {

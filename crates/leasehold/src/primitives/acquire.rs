@@ -70,7 +70,7 @@ async fn follow(link: &Link, share: &Share, wait: Wait) -> Result<Result<u64>> {
     decision.ok_or_else(|| {
         let (kind, why) = match ticket.is_queued() || wait.was_kept_out {
             true => (ErrorKind::Busy, "it has another holder"),
-            false => (ErrorKind::Unreachable, "the server has not answered"),
+            false => (ErrorKind::Unreachable, "the store has not answered"),
         };
         Error::new(kind, format!("cannot lock {:?}: {why}", ticket.name()))
     })

@@ -29,6 +29,7 @@ pub(super) enum Problem {
     Version(u32),
     Damaged,
     OtherHost,
+    JustBooted,
 }
 
 impl From<io::Error> for Problem {
@@ -133,6 +134,10 @@ impl Journal {
             let is_in_use = inboxes.sweep()?.into_iter().any(|owner| inboxes.knock(owner).is_ok());
             if header.previous_boot == now.boot || is_in_use {
                 return Err(Problem::OtherHost);
+            }
+            // Going to the ceiling at once would end holds early, and the wall clock will be there soon.
+            if (1..=HEADROOM_US).contains(&header.ceiling_us.saturating_sub(now.wall_clock_us)) {
+                return Err(Problem::JustBooted);
             }
             header.previous_boot = mem::replace(&mut header.boot, now.boot);
         }
@@ -249,14 +254,15 @@ struct Locked(File);
 
 impl Locked {
     fn open(directory: &Path) -> io::Result<Self> {
-        let open = || {
+        let open = |creates| {
             let mut options = OpenOptions::new();
-            options.read(true).write(true).create(true).mode(0o600).open(directory.join(FILE))
+            options.read(true).write(true).create(creates).mode(0o600).open(directory.join(FILE))
         };
-        let file = open().or_else(|error| match error.kind() {
+        // In a sticky directory Linux can refuse another user's file to whoever offers to create it.
+        let file = open(false).or_else(|error| match error.kind() {
             io::ErrorKind::NotFound => {
                 DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
-                open()
+                open(true)
             }
             _ => Err(error),
         })?;

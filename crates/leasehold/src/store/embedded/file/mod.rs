@@ -182,8 +182,14 @@ fn explain(problem: Problem, directory: &Path) -> Error {
             ErrorKind::Unsupported,
             format!("it has format {found}, and this Leasehold reads format {}", format::VERSION),
         ),
-        Problem::OtherHost => {
-            (ErrorKind::Unsafe, "another host uses it too, and file:// is for one host".into())
+        Problem::OtherHost => (
+            ErrorKind::Unsafe,
+            "another host uses it too, or a container with a boot id of its own, and file:// is \
+             for one host: stop whatever uses it, then delete it"
+                .into(),
+        ),
+        Problem::JustBooted => {
+            (ErrorKind::Unreachable, "it was in use under another boot a few seconds ago".into())
         }
     };
     Error::new(kind, format!("cannot use {}: {cause}", directory.join(journal::FILE).display()))

@@ -32,6 +32,8 @@ impl Keyspace {
         Ok(Some(match *words {
             [b"DEL", ref keys @ ..] => count(keys.iter().filter(|key| self.remove(key)).count()),
             [b"PEXPIRE", key, ms] => count(self.expire(key, number(ms)?).into()),
+            // Not Redis's, which has no way to leave a key in its last millisecond.
+            [b"DEADLINE", key, last_ms] => count(self.set_deadline(key, number(last_ms)?).into()),
             [b"SET", key, value] => self.set(key, value),
             [b"SET", key, value, b"PX", ms] => {
                 let ms = number(ms).ok().filter(|ms| *ms > 0).ok_or("ERR invalid expire time")?;

@@ -88,7 +88,7 @@ impl Keyspace {
         self.entries.keys().map(Vec::as_slice)
     }
 
-    /// Gives the commands that would rebuild this keyspace, if they ran at its present time.
+    /// Gives the commands that would rebuild this keyspace.
     pub(crate) fn describe(&self, mut command: impl FnMut(&[&[u8]])) {
         for (key, entry) in &self.entries {
             match &entry.data {
@@ -104,7 +104,7 @@ impl Keyspace {
                 }
             }
             if let Some(deadline) = entry.deadline {
-                command(&[b"PEXPIRE", key, &digits((deadline - self.now_ms()).max(1))]);
+                command(&[b"DEADLINE", key, &digits(deadline)]);
             }
         }
         for (channel, listeners) in &self.listeners {
@@ -136,7 +136,10 @@ impl Keyspace {
         if ms <= 0 {
             return self.remove(key);
         }
-        let deadline = self.now_ms().saturating_add(ms);
+        self.set_deadline(key, self.now_ms().saturating_add(ms))
+    }
+
+    fn set_deadline(&mut self, key: &[u8], deadline: i64) -> bool {
         let Some(entry) = self.entries.get_mut(key) else { return false };
         let mut indexed = (deadline, key.to_vec());
         if let Some(earlier) = entry.deadline.replace(deadline) {

@@ -89,6 +89,30 @@ fn a_hold_outlasts_a_reboot_and_the_downtime_counts() {
 }
 
 #[test]
+fn a_quick_reboot_does_not_shorten_a_hold() {
+    let mut host = Host::new();
+    host.lock("a").unwrap();
+    host.reboot(NOON + 2 * SECOND);
+    assert!(matches!(host.call(|_| ()), Err(Problem::JustBooted)));
+
+    host.now.wall_clock_us = NOON + HEADROOM_US;
+    let left = host.call(|keyspace| keyspace.command(&[b"PTTL", b"a"])).unwrap();
+    assert_eq!(left, Ok(redis::Value::Int(50_000)));
+}
+
+#[test]
+fn a_snapshot_in_the_last_millisecond_of_a_key_does_not_prolong_it() {
+    let mut host = Host::new();
+    host.lock("a").unwrap();
+    host.now.uptime_us += 60 * SECOND;
+    let large = vec![0; 2 * SMALL as usize];
+    host.call(|keyspace| keyspace.command(&[b"SET", b"b", &large])).unwrap().unwrap();
+    assert_eq!(host.lock("a"), None);
+    host.now.uptime_us += 1000;
+    assert!(host.lock("a").is_some());
+}
+
+#[test]
 fn setting_the_wall_clock_ends_no_lease() {
     let mut host = Host::new();
     host.lock("a").unwrap();
@@ -101,7 +125,7 @@ fn two_hosts_that_share_a_directory_are_noticed() {
     let mut host = Host::new();
     host.lock("a").unwrap();
     let (first, inbox) = (host.now, Inboxes::at(host.directory.path()).open(7).unwrap());
-    host.reboot(NOON);
+    host.reboot(NOON + HEADROOM_US);
     assert!(matches!(host.call(|_| ()), Err(Problem::OtherHost)));
 
     drop(inbox);
@@ -197,10 +221,11 @@ fn fuzz_state_files_that_are_damaged() {
 
 #[test]
 fn fuzz_state_files_whose_checksums_fit() {
-    const COMMANDS: [&str; 8] = [
+    const COMMANDS: [&str; 9] = [
         "HSET a id token=1 mode write",
         "HDEL a id mode",
         "PEXPIRE a 60000",
+        "DEADLINE a 1800000000000",
         "SET b value PX 900",
         "ZADD z GT 5 member -7 other",
         "ZREMRANGEBYSCORE z 0 (9",
