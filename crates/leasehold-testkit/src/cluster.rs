@@ -1,5 +1,6 @@
 //! A Redis Cluster.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use crate::port::CLUSTER_BUS_OFFSET;
@@ -51,11 +52,7 @@ impl Cluster {
 
     fn assign_slots(&self) {
         for (index, primary) in self.nodes[..PRIMARIES].iter().enumerate() {
-            let slots = index * SLOTS / PRIMARIES..(index + 1) * SLOTS / PRIMARIES;
-            let slots: Vec<_> = slots.map(|slot| slot.to_string()).collect();
-            let mut command = vec!["CLUSTER", "ADDSLOTS"];
-            command.extend(slots.iter().map(String::as_str));
-            primary.run(&command);
+            add_slots(primary, index * SLOTS / PRIMARIES..(index + 1) * SLOTS / PRIMARIES);
             primary.run(&["CLUSTER", "SET-CONFIG-EPOCH", &(index + 1).to_string()]);
         }
     }
@@ -96,11 +93,13 @@ impl Cluster {
 
     /// Waits until every running node finds all slots served.
     pub fn wait_until_ok(&self) {
-        for node in self.running() {
-            eventually("the cluster serves every slot", || {
-                node.query::<String>(&["CLUSTER", "INFO"]).contains("cluster_state:ok")
-            });
-        }
+        self.running().for_each(wait_until_ok);
+    }
+
+    /// Makes a server that was started in cluster mode a whole cluster by itself.
+    pub fn serve_alone(node: &Server) {
+        add_slots(node, 0..SLOTS);
+        wait_until_ok(node);
     }
 
     /// Sets how long a node may be silent before it counts as failed. It starts at 2 s.
@@ -197,6 +196,19 @@ impl Migration<'_> {
             node.run(&["CLUSTER", "SETSLOT", &self.slot, "NODE", &Cluster::id(self.to)]);
         }
     }
+}
+
+fn add_slots(node: &Server, slots: Range<usize>) {
+    let slots: Vec<_> = slots.map(|slot| slot.to_string()).collect();
+    let mut command = vec!["CLUSTER", "ADDSLOTS"];
+    command.extend(slots.iter().map(String::as_str));
+    node.run(&command);
+}
+
+fn wait_until_ok(node: &Server) {
+    eventually("the cluster serves every slot", || {
+        node.query::<String>(&["CLUSTER", "INFO"]).contains("cluster_state:ok")
+    });
 }
 
 fn proxy_for_bus(node: &mut Server) -> Proxy {

@@ -21,5 +21,5 @@ pub use proxy::{Direction, Proxy, Scope, Trap};
 pub use quorum::quorum_url;
 pub use sentinel::SentinelGroup;
 pub use server::{Server, ServerBuilder};
-pub use wait::{PATIENCE, eventually, eventually_async, soon};
+pub use wait::{PATIENCE, eventually, eventually_async, soon, within};
 pub use worker::Worker;

@@ -9,12 +9,21 @@ const PAUSE: Duration = Duration::from_millis(5);
 
 /// Blocks until `condition` holds. Panics, naming `what`, after [`PATIENCE`].
 #[track_caller]
-pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
+pub fn eventually(what: &str, condition: impl FnMut() -> bool) {
+    assert!(within(PATIENCE, condition), "timed out waiting until {what}");
+}
+
+/// Blocks until `condition` holds, and returns whether it did in time.
+pub fn within(limit: Duration, mut condition: impl FnMut() -> bool) -> bool {
     let start = Instant::now();
     while !condition() {
-        assert!(start.elapsed() < PATIENCE, "timed out waiting until {what}");
-        std::thread::sleep(PAUSE);
+        if start.elapsed() > limit {
+            return false;
+        }
+        // A long wait must not take the processor from what it waits for.
+        std::thread::sleep((start.elapsed() / 10).clamp(PAUSE, 8 * PAUSE));
     }
+    true
 }
 
 /// Like [`eventually`], but lets the other tasks of a tokio runtime run.

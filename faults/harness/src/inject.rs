@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use leasehold_faults_workload::protocol::{MILLISECOND, SECOND, duration};
-use leasehold_testkit::{Direction, Proxy, Scope, Server};
+use leasehold_testkit::{Direction, Proxy, Scope, Server, within};
 
 use crate::crew::Crew;
 use crate::schedule::Kind;
-use crate::site::{Servers, Site, move_slot, within};
+use crate::site::{Servers, Site, move_slot};
 use crate::tasks::{HOSTS, JOB_LEASE, LONG_LEASE, Mix, SHORT_LEASE, names};
 
 /// In milliseconds. Some outages outlast a short lease, and most do not.

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use leasehold_faults_workload::protocol::{MILLISECOND, duration, now};
 use leasehold_faults_workload::resource;
-use leasehold_testkit::Server;
+use leasehold_testkit::{Server, within};
 use tempfile::TempDir;
 
 use crate::check::PROGRESS_WITHIN;
@@ -15,7 +15,7 @@ use crate::history::{Fault, History};
 use crate::inject::Injector;
 use crate::plan::{Plan, Programs};
 use crate::schedule::schedule;
-use crate::site::{Site, within};
+use crate::site::Site;
 use crate::tasks::{LONG_LEASE, SHORT_LEASE, names};
 
 /// A run that has stalled this often is cut short, which bounds its time.

@@ -12,12 +12,13 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use leasehold_faults_workload::protocol::{Assignment, SECOND, now};
+use leasehold_testkit::within;
 
 pub(crate) use self::feed::Feed;
 use self::host::Host;
 use self::runner::Runner;
 use crate::plan::{Library, Plan, Programs};
-use crate::site::{Site, within};
+use crate::site::Site;
 use crate::tasks::{HOSTS, JOB, JOB_LEASE, tasks};
 
 /// This many hosts also run the command.

@@ -5,10 +5,10 @@ mod sentinel;
 
 use std::fs;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use fastrand::Rng;
-use leasehold_testkit::{Cluster, Proxy, SentinelGroup, Server};
+use leasehold_testkit::{Cluster, Proxy, SentinelGroup, Server, within};
 
 pub(crate) use self::cluster::move_slot;
 use crate::tasks::HOSTS;
@@ -198,16 +198,4 @@ fn is_replicating(server: &Server) -> bool {
 /// An election can take several rounds.
 fn patiently(what: &str, condition: impl FnMut() -> bool) {
     assert!(within(Duration::from_secs(60), condition), "timed out waiting until {what}");
-}
-
-/// Whether `condition` comes true in time.
-pub(crate) fn within(limit: Duration, mut condition: impl FnMut() -> bool) -> bool {
-    let start = Instant::now();
-    while !condition() {
-        if start.elapsed() > limit {
-            return false;
-        }
-        std::thread::sleep(Duration::from_millis(40));
-    }
-    true
 }

@@ -157,14 +157,3 @@ local function load_inspection()
 
   return inspection
 end
-
-local inspection
-setmetatable(verbs, {
-  __index = function(_, verb)
-    inspection = inspection or load_inspection()
-    local found = inspection[verb] or load_cache()[verb] or load_quorum()[verb]
-    -- Kept, or each operation of a run would build these verbs again.
-    verbs[verb] = found
-    return found
-  end,
-})

@@ -1,5 +1,17 @@
 -- Answers the operations of one run that `bulk.lua` has left.
 
+-- The rare verbs are built only for a call that has one.
+local inspection
+setmetatable(verbs, {
+  __index = function(_, verb)
+    inspection = inspection or load_inspection()
+    local found = inspection[verb] or load_cache()[verb] or load_quorum()[verb]
+    -- Kept, or each operation of a run would build these verbs again.
+    verbs[verb] = found
+    return found
+  end,
+})
+
 -- These concern the server and not one key, so they end the call.
 local FATAL = { 'READONLY', 'NOREPLICAS', 'MISCONF' }
 

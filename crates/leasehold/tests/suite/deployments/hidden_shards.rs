@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use leasehold::Loss;
-use leasehold_testkit::{Server, eventually, soon};
+use leasehold_testkit::{Cluster, Server, soon};
 
 use super::deployment::settings;
 use super::scene::assert_holders_hear_first;
@@ -18,12 +18,7 @@ impl HiddenShards {
     pub(crate) fn start() -> Self {
         let hidden = settings().args(["-info", "-cluster"]);
         let server = hidden.args(["--cluster-enabled", "yes"]).start();
-        let slots: Vec<_> = (0..16_384).map(|slot| slot.to_string()).collect();
-        let command = ["CLUSTER", "ADDSLOTS"].into_iter().chain(slots.iter().map(String::as_str));
-        server.run(&command.collect::<Vec<_>>());
-        eventually("it serves every slot", || {
-            server.query::<String>(&["CLUSTER", "INFO"]).contains("cluster_state:ok")
-        });
+        Cluster::serve_alone(&server);
         Self { server }
     }
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use leasehold::{Client, ErrorKind, Severity};
-use leasehold_testkit::{Port, Proxy, Server, Worker};
+use leasehold_testkit::{Cluster, Port, Proxy, Server, ServerBuilder, Worker};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use tempfile::TempDir;
 
@@ -44,15 +44,19 @@ impl Authority {
     }
 
     fn serve(&self, asks_for_certificates: &str) -> Secured {
+        self.serve_with(Server::builder(), asks_for_certificates)
+    }
+
+    fn serve_with(&self, settings: ServerBuilder, asks_for_certificates: &str) -> Secured {
         let port = Port::reserve();
-        let server = Server::builder()
+        let server = settings
             .args(["--tls-port", &port.number().to_string()])
             .args(["--tls-auth-clients", asks_for_certificates])
             .args(["--tls-ca-cert-file", &self.path("ca.pem")])
             .args(["--tls-cert-file", &self.path("server.pem")])
             .args(["--tls-key-file", &self.path("server.key")])
             .start();
-        Secured { port, _server: server, _deadline: Deadline::start() }
+        Secured { port, server, _deadline: Deadline::start() }
     }
 
     fn url(&self, scheme: &str, hosts: impl std::fmt::Display) -> String {
@@ -62,7 +66,7 @@ impl Authority {
 
 struct Secured {
     port: Port,
-    _server: Server,
+    server: Server,
     _deadline: Deadline,
 }
 
@@ -83,6 +87,27 @@ async fn a_quorum_works_over_tls() {
     let members = [(); 3].map(|()| authority.serve("no"));
     let hosts = members.each_ref().map(|member| member.port.addr().to_string()).join(",");
     let url = authority.url("rediss+quorum", hosts);
+    assert_hands_over(&connect(&url).await, &connect(&url).await).await;
+}
+
+#[tokio::test]
+async fn sentinel_works_over_tls() {
+    let authority = Authority::new();
+    let primary = authority.serve("no");
+    let config = format!("sentinel monitor locks 127.0.0.1 {} 1", primary.port.number());
+    let settings = Server::builder().sentinel(&config).args(["--tls-replication", "yes"]);
+    let sentinel = authority.serve_with(settings, "no");
+    let url = authority.url("rediss+sentinel", format!("{}/locks", sentinel.port.addr()));
+    assert_hands_over(&connect(&url).await, &connect(&url).await).await;
+}
+
+#[tokio::test]
+async fn a_cluster_works_over_tls() {
+    let authority = Authority::new();
+    let settings = Server::builder().args(["--cluster-enabled", "yes", "--tls-cluster", "yes"]);
+    let node = authority.serve_with(settings, "no");
+    Cluster::serve_alone(&node.server);
+    let url = authority.url("rediss", node.port.addr());
     assert_hands_over(&connect(&url).await, &connect(&url).await).await;
 }
 
