@@ -56,10 +56,9 @@ fn password(args: &StoreArgs, url: &str) -> Result<Option<String>, Failure> {
         return Ok(password.map(|text| text.trim_end_matches(['\r', '\n']).to_owned()));
     };
     read_password(&path).map(Some).map_err(|error| {
-        Failure::new(
-            Code::Usage,
-            format!("cannot use the password file {}: {error}", path.display()),
-        )
+        // A path that leads nowhere may be the password itself, given by mistake.
+        let shown = if path.exists() { format!(" {}", path.display()) } else { String::new() };
+        Failure::new(Code::Usage, format!("cannot use the password file{shown}: {error}"))
     })
 }
 

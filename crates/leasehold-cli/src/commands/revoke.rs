@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use leasehold::{Client, ErrorKind, Holder};
+use leasehold::{Client, ErrorKind, Holder, HolderKind, Status};
+use tokio::time::{sleep, timeout};
 
 use crate::args::RevokeArgs;
 use crate::exit::{Code, Exit, Failure};
@@ -11,6 +12,8 @@ use crate::output::{self, locks};
 use crate::text::{self, printable};
 
 const POLL: Duration = Duration::from_millis(100);
+/// A server that has restarted may leave a connection silent, and grants again after 2 s.
+const SILENCE: Duration = Duration::from_secs(1);
 
 pub(crate) async fn revoke(client: &Client, args: &RevokeArgs) -> Result<Exit, Failure> {
     let name = &args.name;
@@ -73,11 +76,30 @@ async fn await_end(
     let start = Instant::now();
     loop {
         let status = client.status(name).await?;
-        // A status shows only so many holders. One that it hides ends with its lease.
-        let may_be_hidden = status.holder_count > status.holders.len() && start.elapsed() < longest;
+        // A hidden holder ends with its lease, and so does one whose key was evicted.
+        let is_evicted = status.holders.iter().any(|holder| holder.kind == HolderKind::Evicted);
+        let may_be_hidden = (hides_holders(&status) || is_evicted) && start.elapsed() < longest;
         if !may_be_hidden && !status.holders.iter().any(|holder| ids.contains(&holder.id)) {
             return Ok(());
         }
-        tokio::time::sleep(POLL).await;
+        sleep(POLL).await;
     }
+}
+
+/// The holder's side: resolves once this client's revoked hold may keep others out no longer. The
+/// guard cannot say so, since it reports one loss only.
+pub(super) async fn unprotected(client: &Client, name: &str) {
+    let protects = |holder: &Holder| {
+        let is_ours = holder.process.as_ref().is_some_and(|its| its.client_id == client.id());
+        is_ours && holder.left > 2 * POLL
+    };
+    while let Ok(Ok(status)) = timeout(SILENCE, client.status(name)).await
+        && (hides_holders(&status) || status.holders.iter().any(protects))
+    {
+        sleep(POLL).await;
+    }
+}
+
+fn hides_holders(status: &Status) -> bool {
+    status.holder_count > status.holders.len()
 }

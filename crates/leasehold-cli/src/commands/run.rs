@@ -1,9 +1,11 @@
 //! `run`: a command under a lock.
 
+use std::time::{Duration, Instant};
+
 use leasehold::{Client, Guard, Loss};
 
-use super::lock;
 use super::nested::{HOLDERS_VARIABLE, Outer};
+use super::{lock, revoke};
 use crate::args::RunArgs;
 use crate::exit::{Code, Exit, Failure};
 use crate::job::guardian::Guardian;
@@ -11,14 +13,21 @@ use crate::job::{self, Ending, Launch, Timing};
 use crate::signals::Signals;
 use crate::text;
 
-pub(crate) async fn run(client: &Client, args: RunArgs) -> Result<Exit, Failure> {
-    let name = &args.lock.name;
+/// What is left of `--wait` at least, when asking about an outer run has used it up.
+const LAST_CHANCE: Duration = Duration::from_millis(100);
+
+pub(crate) async fn run(client: &Client, mut args: RunArgs) -> Result<Exit, Failure> {
+    let (name, started) = (&args.lock.name, Instant::now());
     let lease = args.lease.unwrap_or(client.default_lease());
     let timing = Timing::new(lease, args.kill_after, args.max_hold)?;
 
     let outer = Outer::inherited();
     if let Some(token) = outer.borrow(client, &args.lock, lease).await? {
         return Err(Launch::new(&args.command, name, token).exec());
+    }
+
+    if let Some(wait) = &mut args.lock.wait {
+        *wait = wait.saturating_sub(started.elapsed()).max(LAST_CHANCE.min(*wait));
     }
 
     let mut signals = Signals::catch_fatal()?;
@@ -32,7 +41,8 @@ pub(crate) async fn run(client: &Client, args: RunArgs) -> Result<Exit, Failure>
 
     let launch = Launch::new(&args.command, name, guard.token())
         .with(HOLDERS_VARIABLE, outer.holders_with(client));
-    let ending = job::run(launch, &guard, timing, &mut guardian, &mut signals).await;
+    let unprotected = revoke::unprotected(client, name);
+    let ending = job::run(launch, &guard, unprotected, timing, &mut guardian, &mut signals).await;
     if let Ok(Ending::Lost(loss)) = ending {
         return Err(lost(name, loss, "the job was stopped"));
     }

@@ -7,6 +7,7 @@ mod process;
 mod terminal;
 mod timing;
 
+use std::pin::pin;
 use std::time::Duration;
 
 use leasehold::{Guard, Loss};
@@ -36,10 +37,12 @@ pub(crate) enum Ending {
     Lost(Loss),
 }
 
-/// Runs the job until its whole process group has ended.
+/// Runs the job until its whole process group has ended. `unprotected` is awaited after a revocation,
+/// and resolves once the revoked hold may keep others out no longer.
 pub(crate) async fn run(
     launch: Launch,
     guard: &Guard,
+    unprotected: impl Future<Output = ()>,
     timing: Timing,
     guardian: &mut Guardian,
     signals: &mut Signals,
@@ -64,7 +67,7 @@ pub(crate) async fn run(
     };
     let supervisor =
         Supervisor { job, guard, guardian, timing, lease_kill_at, max_hold_kill_at, stopped: None };
-    Ok(supervisor.supervise(signals).await)
+    Ok(supervisor.supervise(unprotected, signals).await)
 }
 
 struct Supervisor<'a> {
@@ -79,8 +82,13 @@ struct Supervisor<'a> {
 }
 
 impl Supervisor<'_> {
-    async fn supervise(mut self, signals: &mut Signals) -> Ending {
-        let mut lost_at = None;
+    async fn supervise(
+        mut self,
+        unprotected: impl Future<Output = ()>,
+        signals: &mut Signals,
+    ) -> Ending {
+        let (mut lost_at, mut has_grace) = (None, false);
+        let mut unprotected = pin!(unprotected);
         while !self.job.is_over() && lost_at.is_none_or(|at| os::now() < at + PATIENCE) {
             let pause = self.pause();
             tokio::select! {
@@ -88,6 +96,11 @@ impl Supervisor<'_> {
                 loss = self.guard.lost(), if lost_at.is_none() => {
                     self.on_loss(loss);
                     lost_at = Some(self.lease_kill_at.max(os::now()));
+                    has_grace = loss == Loss::Revoked;
+                }
+                () = &mut unprotected, if has_grace => {
+                    has_grace = false;
+                    self.abort();
                 }
                 signal = signals.next() => self.on_signal(signal),
                 () = tokio::time::sleep(pause) => self.job.on_tick(),

@@ -1,5 +1,7 @@
 //! `revoke`.
 
+use leasehold_testkit::{Server, eventually};
+
 use crate::support::{HOLD, STUBBORN, SUCCESSOR, Site};
 
 #[test]
@@ -32,6 +34,37 @@ fn revoke_now_frees_the_lock_and_the_job_is_killed_without_grace() {
     assert!(!site.is_held("x"));
     holder.finish().fails(79, "lost");
     assert!(!site.job_is_alive() && !site.has("leader-term"));
+}
+
+#[test]
+fn a_revoked_job_loses_its_grace_with_its_hold() {
+    let ways: [fn(&mut Site); 3] = [
+        |site| site.server.restart_empty(),
+        |site| site.server.pause(),
+        |site| drop(site.call("revoke x --now").succeeds()),
+    ];
+    for end_the_hold in ways {
+        let mut site = Site::new();
+        let holder = site.hold("x --lease 1h --kill-after 30m", STUBBORN);
+        let _revoke = site.spawn(&mut site.command("revoke x"));
+        site.await_file("worker-term");
+        end_the_hold(&mut site);
+        eventually("the job is dead", || !site.job_is_alive());
+        holder.finish().fails(79, "revoked");
+    }
+}
+
+#[test]
+fn revoke_goes_on_waiting_when_the_revoked_hold_is_evicted() {
+    let site =
+        Site::on(Server::with_args(["--maxmemory", "1gb", "--maxmemory-policy", "volatile-lru"]));
+    let holder = site.hold("x --lease 6s", STUBBORN);
+    holder.process.pause();
+    let revoke = site.spawn(&mut site.command("revoke x"));
+    revoke.await_output("waiting");
+    site.server.run(&["DEL", "x"]);
+    revoke.finish().succeeds();
+    assert!(!site.job_is_alive());
 }
 
 #[test]

@@ -120,7 +120,8 @@ fn a_password_in_the_url_wins_over_the_variables_but_not_over_the_flag() {
 #[test]
 fn a_password_file_that_cannot_be_right_is_named() {
     let site = Site::new();
-    site.call("--password-file missing run x -- true").fails(64, "missing");
+    let said = site.call("--password-file hunter2 run x -- true").fails(64, "No such file");
+    assert!(!said.contains("hunter2"), "{said}");
     let files: [(&[u8], _); 4] = [
         (b"\n", "empty"),
         (b"a\nb\n", "several lines"),
