@@ -17,6 +17,9 @@ use crate::sync::lock;
 /// The least time between two attempts to connect.
 const PACE: Duration = Duration::from_millis(50);
 
+/// How long an attempt may go on after its callers have given up, as when a name server is down.
+pub(super) const LONGEST_SETUP: Duration = Duration::from_secs(15);
+
 /// After this many, on connections that answer `PING`, the questions are the cause and not the network.
 const HANG_UPS: u8 = 3;
 
@@ -47,20 +50,23 @@ struct State<G> {
     attempt: Option<Attempt<G>>,
     attempts: u64,
     last_attempt: Option<Instant>,
+    /// An earlier attempt, and its start. It races the later ones, which may all be as slow.
+    slow: Option<(Setup<G>, Instant)>,
 }
 
+type Setup<G> = Shared<BoxFuture<'static, Result<(MultiplexedConnection, Arc<G>), Failure>>>;
 type Attempt<G> = Shared<BoxFuture<'static, Result<Arc<Open<G>>, Failure>>>;
 
 pub(super) struct Open<G> {
     /// Counts the attempts, from 1.
     pub(super) number: u64,
     pub(super) commands: MultiplexedConnection,
-    pub(super) greeting: G,
+    pub(super) greeting: Arc<G>,
 }
 
 impl<G: Greeting> Connection<G> {
     pub(super) fn new(dialer: Dialer) -> Self {
-        let state = State { attempt: None, attempts: 0, last_attempt: None };
+        let state = State { attempt: None, attempts: 0, last_attempt: None, slow: None };
         Self { address: dialer.address(), dialer, state: Mutex::new(state) }
     }
 
@@ -76,6 +82,7 @@ impl<G: Greeting> Connection<G> {
         let result = timeout_at(deadline, attempt).await;
         result
             .unwrap_or_else(|_| Err(self.silent(Fate::Unsent)))
+            .inspect(|_| lock(&self.state).slow = None)
             .inspect_err(|_| self.retire(number))
     }
 
@@ -126,15 +133,26 @@ impl<G: Greeting> State<G> {
         let now = Instant::now();
         let start = self.last_attempt.map_or(now, |last| now.max(last + PACE));
         (self.attempts, self.last_attempt) = (self.attempts + 1, Some(start));
-        self.attempt.insert(connect(dialer.clone(), self.attempts, start).boxed().shared()).clone()
+
+        let (number, fresh) = (self.attempts, connect(dialer.clone(), start).boxed().shared());
+        self.slow.take_if(|(setup, start)| setup.peek().is_some() || now > *start + LONGEST_SETUP);
+        let slow = self.slow.get_or_insert_with(|| (fresh.clone(), start)).0.clone();
+        let attempt = async move {
+            let (commands, greeting) = tokio::select! {
+                biased;
+                done = fresh => done?,
+                Ok(done) = slow => done,
+            };
+            Ok(Arc::new(Open { number, commands, greeting }))
+        };
+        self.attempt.insert(attempt.boxed().shared()).clone()
     }
 }
 
 async fn connect<G: Greeting>(
     dialer: Dialer,
-    number: u64,
     start: Instant,
-) -> Result<Arc<Open<G>>, Failure> {
+) -> Result<(MultiplexedConnection, Arc<G>), Failure> {
     if start > Instant::now() {
         tokio::time::sleep_until(start).await;
     }
@@ -144,7 +162,7 @@ async fn connect<G: Greeting>(
     loop {
         let greeting = if hang_ups < HANG_UPS { G::of(&commands).await } else { Ok(G::unasked()) };
         match greeting {
-            Ok(greeting) => return Ok(Arc::new(Open { number, commands, greeting })),
+            Ok(greeting) => return Ok((commands, Arc::new(greeting))),
             Err(error) if failure::is_hang_up(&error) => {
                 commands = dialer.commands().await?;
                 redis::cmd("PING").exec_async(&mut commands).await.map_err(|_| failed(error))?;

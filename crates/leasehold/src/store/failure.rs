@@ -10,11 +10,21 @@ use crate::protocol::{Failure, Fate, server_error};
 const PASSING: &[&str] = &["LOADING", "BUSY", "MASTERDOWN", "CLUSTERDOWN", "TRYAGAIN"];
 /// These can also come from the middle of a script.
 const UNWRITABLE: &[&str] = &["READONLY", "NOREPLICAS", "MISCONF"];
+const TOO_MANY_CLIENTS: &str = "max number of clients";
 
 pub(super) fn of_dialing(error: &RedisError, address: &str) -> Failure {
     #[cfg(feature = "tls")]
     if let Some(rejection) = super::tls::rejection(error, address) {
         return Fate::Refused.because(rejection);
+    }
+    // The Redis client gives whatever answers `AUTH` or `SELECT` a code of its own. The text is not
+    // shown, since a server can echo the password in it.
+    let text = format!("{error} {:?}", std::error::Error::source(error));
+    if let Some(cause) =
+        [TOO_MANY_CLIENTS, "is busy running"].iter().find(|cause| text.contains(*cause))
+    {
+        let why = format!("{address} cannot serve just now, and says \"{cause}\"");
+        return Fate::Unsent.because(Error::unreachable(why));
     }
     let refused = |kind, message: String| Fate::Refused.because(Error::new(kind, message));
     match error.kind() {
@@ -63,7 +73,7 @@ pub(super) fn of_text(code: &str, details: &str, ops: usize) -> Failure {
     if code == "TRYAGAIN" && ops > 1 {
         return Fate::Split.because(cannot_serve());
     }
-    if PASSING.contains(&code) || details.starts_with("max number of clients") {
+    if PASSING.contains(&code) || details.starts_with(TOO_MANY_CLIENTS) {
         return Fate::Unsent.because(cannot_serve());
     }
     if UNWRITABLE.contains(&code) {
@@ -76,7 +86,7 @@ pub(super) fn of_text(code: &str, details: &str, ops: usize) -> Failure {
 /// Whether the address may lead to a better server on a new connection.
 pub(super) fn wants_new_connection(error: &ServerError) -> bool {
     matches!(error.code(), "READONLY" | "NOAUTH")
-        || error.details().is_some_and(|text| text.starts_with("max number of clients"))
+        || error.details().is_some_and(|text| text.starts_with(TOO_MANY_CLIENTS))
 }
 
 /// Whether the server has shown that it shards its keys. Proxies put `ERR` before the code.

@@ -134,7 +134,7 @@ impl Node {
 
     /// The second connection, for writes that wait for replicas. It ends with the first.
     pub(super) fn groups<'a>(&self, open: &'a Open<Session>) -> &'a Groups {
-        let Session { groups, survey, .. } = &open.greeting;
+        let Session { groups, survey, .. } = &*open.greeting;
         groups
             .get_or_init(|| Groups::start(self.connection.dialer.clone(), survey.identity.clone()))
     }

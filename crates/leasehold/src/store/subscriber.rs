@@ -12,6 +12,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Events;
+use super::connection::LONGEST_SETUP;
 use super::dial::Dialer;
 use crate::protocol::{Event, Failure, Message, Scope};
 use crate::sync::lock;
@@ -74,9 +75,11 @@ impl Subscriber {
 
 impl Listener {
     async fn run(mut self) {
-        let mut pause = FIRST_PAUSE;
+        let (mut pause, mut patience) = (FIRST_PAUSE, HEARTBEAT);
         while !self.changes.is_closed() {
-            if let Ok(Ok((line, heard))) = timeout(HEARTBEAT, dial(self.kind, &self.dialer)).await {
+            let dialed = timeout(patience, dial(self.kind, &self.dialer)).await;
+            patience = if dialed.is_ok() { HEARTBEAT } else { LONGEST_SETUP.min(2 * patience) };
+            if let Ok(Ok((line, heard))) = dialed {
                 let started = Instant::now();
                 self.serve(line, heard).await;
                 for channel in self.wanted.keys().cloned().collect::<Vec<_>>() {

@@ -16,9 +16,9 @@ use super::dial::Dialer;
 use super::topology::Topology;
 use super::{failure, probe};
 use crate::config::Config;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::finding::{Finding, Severity};
-use crate::protocol::Scope;
+use crate::protocol::{Fate, Scope};
 
 /// How long the examination of one server may take.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -84,7 +84,7 @@ impl Checkup {
             findings.push(messages::check(&mut patient, scope).await);
             Ok(findings)
         };
-        let silent = || Error::unreachable(format!("{} does not answer", dialer.address()));
+        let silent = || failure::of_silence(Fate::Unsent, &dialer.address()).error;
         timeout(PATIENCE, findings).await.map_err(|_| silent())?
     }
 }

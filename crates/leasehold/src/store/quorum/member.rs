@@ -16,7 +16,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::protocol::{Call, Event, Facts, Failure, Fate, HoldId, Op, Outcome, Scope, Verb};
 use crate::store::dial::Dialer;
 use crate::store::server::Server;
-use crate::store::{Events, Store};
+use crate::store::{Events, Store, failure};
 use crate::sync::lock;
 
 /// A member with this many unanswered calls is sent no more, so a stopped one costs nothing.
@@ -102,8 +102,7 @@ impl Member {
         // What follows an unanswered call may be its undo.
         let undoes = |op: &Op| matches!(op.verb, Verb::Release(_) | Verb::Retract { .. });
         if state.calls.len() >= MOST_CALLS && (earlier.is_empty() || !ops.iter().any(undoes)) {
-            let silent = Error::unreachable(format!("{} does not answer", self.address));
-            let result = Err(Fate::Unsent.because(silent));
+            let result = Err(failure::of_silence(Fate::Unsent, &self.address));
             self.record(&mut state, &ops, &result);
             let _ = answer.send(result);
         } else {

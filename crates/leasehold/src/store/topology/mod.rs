@@ -155,10 +155,12 @@ impl Topology {
     }
 
     pub(super) fn listen(&self, channel: String, on: bool) {
-        let State { channels, routes, shard_channels, .. } = &mut *lock(&self.state);
-        if !on {
-            return channels.remove(channel);
-        }
+        let mut state = lock(&self.state);
+        if on { self.add_channel(&mut state, channel) } else { state.channels.remove(channel) }
+    }
+
+    fn add_channel(&self, state: &mut State, channel: String) {
+        let State { channels, routes, shard_channels, .. } = state;
         // A script can reach the client's own channel from any slot only by `PUBLISH`.
         let in_shard = *shard_channels && channel != self.scope.client_channel();
         channels.add(channel, if in_shard { Kind::Shard } else { Kind::Plain }, routes);
@@ -174,8 +176,17 @@ impl Topology {
     /// Takes over what the authority has said.
     fn adopt(&self, layout: Layout) {
         let mut state = lock(&self.state);
-        (state.has_layout, state.shard_channels) =
-            (!layout.shards.is_empty(), layout.shard_channels);
+        state.has_layout = !layout.shards.is_empty();
+        if std::mem::replace(&mut state.shard_channels, layout.shard_channels)
+            != layout.shard_channels
+        {
+            // A lazy client can listen before it knows how the script publishes.
+            for channel in state.channels.of_names(&self.scope.client_channel()) {
+                state.channels.remove(channel.clone());
+                self.events.send(Event::Deaf(channel.clone()));
+                self.add_channel(&mut state, channel);
+            }
+        }
         let mut routes = Routes::default();
         for shard in layout.shards {
             let node = self.node_at(&mut state, &shard.primary.0, shard.primary.1);

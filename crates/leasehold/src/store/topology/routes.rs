@@ -77,6 +77,10 @@ impl Channels {
         }
     }
 
+    pub(super) fn of_names(&self, client_channel: &str) -> Vec<String> {
+        self.0.keys().filter(|channel| *channel != client_channel).cloned().collect()
+    }
+
     /// Moves each channel to the node that has its slot now.
     pub(super) fn follow(&mut self, routes: &Routes, events: &Events) {
         for (channel, (kind, home)) in &mut self.0 {

@@ -159,6 +159,19 @@ async fn a_waiter_listens_in_the_locks_own_shard_and_only_while_it_waits() {
     assert_eq!(owner.info("cmdstat_publish").is_none(), has_shard_channels);
 }
 
+#[tokio::test]
+async fn a_lazy_client_that_begins_by_listening_ends_up_on_the_channels_that_scripts_use() {
+    let cluster = bare_cluster();
+    let owner = cluster.owner(JOB);
+    let has_shard_channels = owner.try_query::<()>(&["PUBSUB", "SHARDCHANNELS"]).is_ok();
+    let kind = if has_shard_channels { "SHARDCHANNELS" } else { "CHANNELS" };
+
+    let client = Client::connect_lazy(Cluster::url(&cluster)).unwrap();
+    let mut changes = client.election(JOB).changes();
+    changes.changed().await.unwrap();
+    eventually("it listens", || owner.query::<Vec<String>>(&["PUBSUB", kind, "*job*"]).len() == 2);
+}
+
 /// A node that has just started refuses everything for 2 s, also to holders that would check.
 #[tokio::test]
 async fn the_grace_begins_only_when_a_restarted_node_serves() {

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use leasehold::{Client, ErrorKind, Loss};
-use leasehold_testkit::{Direction, Port, Scope, Worker, soon};
+use leasehold_testkit::{Direction, Port, Scope, Server, Worker, eventually, soon};
 use tokio::time::sleep;
 
 use crate::support::{
@@ -158,4 +158,37 @@ async fn an_idle_client_recovers_from_connections_that_were_closed_or_forgotten(
     job.try_lock().await.unwrap().unwrap().release().await.unwrap();
     rig.proxy.black_hole(Scope::Existing);
     job.try_lock().await.unwrap().unwrap().release().await.unwrap();
+}
+
+#[tokio::test]
+async fn a_server_that_has_no_room_for_a_client_has_not_refused_its_password() {
+    let server = Server::builder().password("secret").start();
+    let mut only = server.connection().unwrap();
+    redis::cmd("CONFIG").arg(&["SET", "maxclients", "1"]).exec(&mut only).unwrap();
+    let job = Client::builder(server.url()).password("secret").connect_lazy().unwrap().mutex("job");
+    assert_fails(job.lock().timeout(BRIEF).await, ErrorKind::Unreachable);
+}
+
+#[tokio::test]
+async fn a_slow_script_is_an_outage_also_for_a_client_that_selects_a_database() {
+    let server = Server::with_args(["--lua-time-limit", "1"]);
+    let mut connection = server.connection().unwrap();
+    let endless = redis::cmd("EVAL").arg("while true do end").arg(0).get_packed_command();
+    connection.send_packed_command(&endless).unwrap();
+    eventually("the server is busy", || server.try_query::<()>(&["GET", "x"]).is_err());
+
+    let job = Client::connect_lazy(format!("{}/1", server.url())).unwrap().mutex("job");
+    assert_fails(job.lock().timeout(BRIEF).await, ErrorKind::Unreachable);
+    server.run(&["SCRIPT", "KILL"]);
+    drop(soon("it serves again", job.lock()).await.unwrap());
+}
+
+#[tokio::test]
+async fn a_connection_that_takes_longer_to_set_up_than_a_call_may_is_still_used() {
+    let rig = Rig::on(Server::builder().password("secret").start());
+    let _loads_the_script = connect(&format!("{}&password=secret", rig.url())).await;
+    // The password and the questions about the server take a round trip each.
+    rig.proxy.set_round_trip(ms(1400));
+    let client = Client::builder(rig.proxy_url()).password("secret").connect_lazy().unwrap();
+    let _guard = soon("it connects", client.mutex("job").lock().lease(LONG)).await.unwrap();
 }
