@@ -81,7 +81,7 @@ async fn a_holder_that_is_cut_off_hears_before_the_next_one_enters() {
     let pairs = join_all(Primitive::ALL.map(cut_off)).await;
     rig.proxy.black_hole(Scope::All);
 
-    let guards = join_all(pairs.into_iter().map(async |(guard, rival)| {
+    let guards = join_all(pairs.into_iter().map(|(guard, rival)| async move {
         let successor = soon("the lease ends", rival).await.unwrap();
         assert_lost(guard.check(), Loss::Expired);
         assert_eq!(soon("it is told", guard.lost()).await, Loss::Expired);
