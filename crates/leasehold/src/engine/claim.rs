@@ -197,7 +197,7 @@ impl Claim {
             (Phase::Waiting(waiting), Asked::Acquire, Outcome::Blocked(blocked)) => {
                 match waiting.blocked(*blocked, &self.ask, self.stub.name(), sent, now) {
                     Some(busy) => self.refuse(&busy, now),
-                    None if waiting.is_queued() => self.stub.queue(),
+                    None if waiting.is_queued() => self.stub.queue(now),
                     None => {}
                 }
             }
@@ -205,7 +205,10 @@ impl Claim {
                 self.refuse(&Error::lost(self.name().as_str(), Loss::Revoked), now);
             }
             (Phase::Waiting(_), Asked::Acquire, _) => self.refuse(&Error::unexpected_reply(), now),
-            (Phase::Waiting(waiting), _, Outcome::Done(_)) => waiting.still_queued(sent, now),
+            (Phase::Waiting(waiting), _, Outcome::Done(_)) => {
+                waiting.still_queued(sent, now);
+                self.stub.queue(now);
+            }
             (Phase::Waiting(waiting), ..) => waiting.entry_missing(now),
             // The grant came by message. If the request ran after it, it should have found the hold.
             (Phase::Holding(holding), Asked::Acquire, _) => {
@@ -229,7 +232,10 @@ impl Claim {
         }
         match &mut self.phase {
             Phase::Waiting(_) if setback.refused => self.refuse(error, now),
-            Phase::Waiting(waiting) => waiting.failed(error.clone(), now),
+            Phase::Waiting(waiting) => {
+                waiting.failed(error.clone(), now);
+                self.stub.note_trouble(now);
+            }
             Phase::Holding(holding) => {
                 telemetry::renewal_failed(self.stub.name(), error);
                 holding.renew_now(now);

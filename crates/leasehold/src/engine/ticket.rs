@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tokio::sync::Notify;
 
+use super::waiting::{OVERDUE, REFRESH};
 use crate::clock::{Clock, Time};
 use crate::error::{Error, Loss, Result};
 use crate::protocol::Name;
@@ -20,7 +21,8 @@ pub(crate) struct Ticket {
 
 #[derive(Default)]
 struct State {
-    queued: bool,
+    /// Once the request is queued: until when the server counts as answering it.
+    answered_until: Option<Time>,
     wake_when_queued: bool,
     /// The token, or why there is none.
     grant: Option<Result<u64>>,
@@ -65,7 +67,11 @@ impl Ticket {
     }
 
     pub(crate) fn is_queued(&self) -> bool {
-        lock(&self.state).queued
+        self.answered_until().is_some()
+    }
+
+    pub(crate) fn answered_until(&self) -> Option<Time> {
+        lock(&self.state).answered_until
     }
 
     /// Ends the hold for its observers, unless it has ended already.
@@ -91,7 +97,8 @@ impl Ticket {
     /// Resolves once the server has granted, refused or queued the request.
     pub(crate) async fn answered(&self) {
         lock(&self.state).wake_when_queued = true;
-        self.until(|state| (state.queued || state.grant.is_some()).then_some(())).await;
+        self.until(|state| (state.answered_until.is_some() || state.grant.is_some()).then_some(()))
+            .await;
     }
 
     pub(crate) async fn lost(&self) -> Loss {
@@ -136,12 +143,18 @@ impl Stub {
         &self.0.name
     }
 
-    pub(super) fn queue(&self) {
+    pub(super) fn queue(&self, now: Time) {
         let mut state = lock(&self.0.state);
-        state.queued = true;
+        state.answered_until = Some(now + REFRESH + OVERDUE);
         if state.wake_when_queued {
             drop(state);
             self.0.changed.notify_waiters();
+        }
+    }
+
+    pub(super) fn note_trouble(&self, now: Time) {
+        if let Some(until) = &mut lock(&self.0.state).answered_until {
+            *until = now.min(*until);
         }
     }
 

@@ -12,7 +12,7 @@ use crate::telemetry;
 pub(super) const REFRESH: Duration = Duration::from_secs(1);
 const REFRESH_GRID: Duration = Duration::from_millis(250);
 /// A reply that is this late shows that the server is not answering.
-const OVERDUE: Duration = Duration::from_secs(1);
+pub(super) const OVERDUE: Duration = Duration::from_secs(1);
 /// By then a subscription that works is in place.
 const SUBSCRIBING: Duration = Duration::from_millis(200);
 const LONG_WAIT: Duration = Duration::from_secs(5);

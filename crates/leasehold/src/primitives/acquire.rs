@@ -1,6 +1,7 @@
 //! Taking one name, or several.
 
 use std::borrow::Cow;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,6 +13,9 @@ use crate::engine::{Ask, Change, Limit, PATIENCE, Wait};
 use crate::error::{Error, ErrorKind, Result};
 use crate::link::Link;
 use crate::protocol::{HoldId, Name, Op, Verb};
+
+/// How long the step after the last grant may take, if the deadline has come by then.
+const LAST_CHANCE: Duration = Duration::from_millis(250);
 
 pub(super) async fn acquire(
     link: &Arc<Link>,
@@ -57,18 +61,29 @@ async fn take(link: &Arc<Link>, name: &Name, ask: &Ask, owner: Option<&Owner>) -
 /// Waits, on its own terms, for the request that `share` has joined.
 async fn follow(link: &Link, share: &Share, wait: Wait) -> Result<Result<u64>> {
     let ticket = &share.ticket;
-    let decided = async {
+    let mut decided = pin!(async {
         ticket.answered().await;
         if wait.queues { Some(ticket.granted().await) } else { ticket.grant() }
+    });
+    let started = link.clock.now();
+    let deadline = || {
+        let silent_since = ticket.answered_until().map_or(started, |until| until.max(started));
+        wait.deadline.min(silent_since + wait.patience)
     };
-    let deadline = if wait.queues {
-        wait.deadline
-    } else {
-        wait.deadline.min(link.clock.now() + wait.patience)
+    let decision = loop {
+        let due = deadline();
+        let decision = link.before(due, &mut decided).await;
+        if decision.is_some() || deadline() <= due {
+            break decision.flatten().or_else(|| ticket.grant());
+        }
     };
-    let decision = link.before(deadline, decided).await.flatten().or_else(|| ticket.grant());
     decision.ok_or_else(|| {
-        let (kind, why) = match ticket.is_queued() || wait.was_kept_out {
+        let now = link.clock.now();
+        let is_busy = match ticket.answered_until() {
+            Some(until) => now < until,
+            None => wait.was_kept_out && now >= wait.deadline,
+        };
+        let (kind, why) = match is_busy {
             true => (ErrorKind::Busy, "it has another holder"),
             false => (ErrorKind::Unreachable, "the store has not answered"),
         };
@@ -105,14 +120,15 @@ async fn take_all(
     }
     let own = || shares.iter().filter(|share| !share.has_joined());
     if !contended.is_empty() && !ask.terms.at_least.is_zero() {
-        try_join_all(own().map(|share| promise(share, ask.terms.at_least))).await?;
+        let patience = ask.wait.deadline.since(link.clock.now()).clamp(LAST_CHANCE, PATIENCE);
+        try_join_all(own().map(|share| promise(share, ask.terms.at_least, patience))).await?;
     }
     if ask.limit != Limit::default() {
         let limited = join_all(
             own().map(|share| share.ticket.confirmed(share.confirm(Change::Limit(ask.limit)))),
         );
         // A fixed lease must be whole before the caller counts on it.
-        if ask.limit.fixed_lease && !contended.is_empty() {
+        if ask.limit.fixed_lease && (!contended.is_empty() || shares[0].ticket.is_queued()) {
             link.before(ask.wait.deadline, limited).await;
         }
     }
@@ -120,8 +136,8 @@ async fn take_all(
 }
 
 /// If the hold is gone, its next renewal reports that.
-async fn promise(share: &Share, at_least: Duration) -> Result<()> {
+async fn promise(share: &Share, at_least: Duration, patience: Duration) -> Result<()> {
     let (name, hold) = (share.ticket.name().clone(), HoldId::Own(share.serial));
     let op = Op { name, hold, verb: Verb::Promise { at_least } };
-    share.link.query(op, PATIENCE).await.map(drop)
+    share.link.query(op, patience).await.map(drop)
 }

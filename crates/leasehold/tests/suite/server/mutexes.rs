@@ -145,3 +145,17 @@ async fn an_owner_shares_the_names_that_it_already_holds() {
     assert_eq!((rig.holds("a").len(), rig.holds("b").len()), (0, 1));
     one.release().await.unwrap();
 }
+
+#[tokio::test]
+async fn a_fixed_lease_is_whole_when_only_the_first_name_was_handed_over() {
+    let rig = Rig::start();
+    let (a, b) = (rig.client().await, rig.proxied_client().await);
+    rig.proxy.set_round_trip(ms(10));
+    let holder = a.mutex("a").lock().await.unwrap();
+    let waiter = start(async move {
+        b.mutexes(["a", "b"]).lock().fixed_lease(LONG).await.map(|guard| guard.remaining())
+    });
+    rig.until_queued(1).await;
+    holder.release().await.unwrap();
+    assert!(waiter.outcome().await.unwrap() > LONG / 2);
+}

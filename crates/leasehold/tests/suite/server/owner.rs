@@ -110,3 +110,18 @@ async fn one_owner_holds_different_names_apart() {
     a.release().await.unwrap();
     assert_eq!((rig.holds("a").len(), rig.holds("b").len()), (0, 1));
 }
+
+#[tokio::test]
+async fn a_request_that_joins_a_waiting_one_tells_an_outage_from_a_holder() {
+    let mut rig = Rig::start();
+    let (job, owner) = (rig.client().await.mutex("job"), Owner::new());
+    let _holder = job.lock().lease(LONG).await.unwrap();
+    let request = || job.lock().lease(RENEWED).owner(&owner);
+    let _first = start(request().timeout(LONG));
+    rig.until_queued(1).await;
+    assert_fails(request().timeout(ms(3000)).await, ErrorKind::Busy);
+
+    rig.server.kill();
+    assert_fails(request().timeout(ms(3000)).await, ErrorKind::Unreachable);
+    assert_fails(soon("its own patience ends", request()).await, ErrorKind::Unreachable);
+}
