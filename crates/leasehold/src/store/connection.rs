@@ -17,7 +17,7 @@ use crate::sync::lock;
 /// The least time between two attempts to connect.
 const PACE: Duration = Duration::from_millis(50);
 
-/// How long an attempt may go on after its callers have given up, as when a name server is down.
+/// How long an attempt to connect is worth waiting for, as when one name server is down.
 pub(super) const LONGEST_SETUP: Duration = Duration::from_secs(15);
 
 /// After this many, on connections that answer `PING`, the questions are the cause and not the network.

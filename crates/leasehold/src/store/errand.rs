@@ -55,6 +55,14 @@ impl Errand<'_> {
         }
         let is_guarded = call.ops.iter().any(|op| op.verb.needs_acknowledgement());
         let replicas = if is_guarded { node.state().quota.required() } else { 0 };
+        // With too little time left for its reply, the call would cost the new connection its life.
+        let send_by = started + (deadline - started) / 2;
+        if replicas > 0 {
+            node.groups(&open).dialed(send_by).await;
+        }
+        if Instant::now() >= send_by {
+            return Err(failure::of_silence(Fate::Unsent, node.address()));
+        }
         let script = open.greeting.loader.run(started, |source| self.send(&open, source, replicas));
         // A replica may have joined while this client was idle. Asking costs no extra round trip.
         let survey =

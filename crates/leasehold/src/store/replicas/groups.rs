@@ -3,17 +3,19 @@
 //! `WAIT` covers only its own connection's writes, and stalls whatever follows it. So it has a
 //! connection apart, and all the writes that are ready together share one `WAIT`.
 
+use std::convert::Infallible;
 use std::time::Duration;
 
 use futures_channel::{mpsc, oneshot};
-use futures_util::StreamExt;
+use futures_util::future::Shared;
+use futures_util::{FutureExt, StreamExt};
 use redis::aio::MultiplexedConnection;
 use redis::{Cmd, Pipeline, ServerError, Value};
 use tokio::time::Instant;
 
 use crate::error::Error;
 use crate::protocol::{Failure, Fate};
-use crate::store::connection::exchange;
+use crate::store::connection::{LONGEST_SETUP, exchange};
 use crate::store::dial::Dialer;
 use crate::store::failure;
 use crate::store::survey::Survey;
@@ -23,7 +25,11 @@ const LARGEST_GROUP: usize = 512;
 /// The server runs one group while the next is on its way.
 const GROUPS_IN_FLIGHT: usize = 2;
 
-pub(in crate::store) struct Groups(mpsc::UnboundedSender<Member>);
+pub(in crate::store) struct Groups {
+    members: mpsc::UnboundedSender<Member>,
+    /// Resolves when connecting has succeeded or failed.
+    dialed: Shared<oneshot::Receiver<Infallible>>,
+}
 
 struct Member {
     commands: Vec<Cmd>,
@@ -44,8 +50,22 @@ impl Groups {
     /// `identity` is that of the server which the address must still lead to.
     pub(in crate::store) fn start(dialer: Dialer, identity: Option<String>) -> Self {
         let (sender, members) = mpsc::unbounded();
-        tokio::spawn(serve(dialer, identity, members));
-        Self(sender)
+        let (dialing, dialed) = oneshot::channel();
+        tokio::spawn(async move {
+            let address = dialer.address();
+            let connection = tokio::time::timeout(LONGEST_SETUP, connect(&dialer, identity)).await;
+            let silent = |_| Err(failure::of_silence(Fate::Unsent, &address));
+            drop(dialing);
+            serve(connection.unwrap_or_else(silent), &address, members).await;
+        });
+        Self { members: sender, dialed: dialed.shared() }
+    }
+
+    /// Returns at `deadline` at the latest. Connecting then goes on, for later calls.
+    pub(in crate::store) async fn dialed(&self, deadline: Instant) {
+        if self.dialed.peek().is_none() {
+            let _ = tokio::time::timeout_at(deadline, self.dialed.clone()).await;
+        }
     }
 
     /// Sends any commands, and waits a moment for `replicas`. Returns the last command's reply.
@@ -57,27 +77,24 @@ impl Groups {
     ) -> Result<(Value, Acks), Failure> {
         let (answer, answered) = oneshot::channel();
         // If nobody takes it, its answer is cancelled.
-        let _ = self.0.unbounded_send(Member { commands, replicas, deadline, answer });
+        let _ = self.members.unbounded_send(Member { commands, replicas, deadline, answer });
         answered.await.unwrap_or_else(|_| Err(Fate::Unknown.because(Error::closed())))
     }
 }
 
-async fn serve(dialer: Dialer, identity: Option<String>, members: mpsc::UnboundedReceiver<Member>) {
-    let address = dialer.address();
-    let connection = tokio::time::timeout(CONNECTING, connect(&dialer, identity)).await;
-    let connection =
-        connection.unwrap_or_else(|_| Err(failure::of_silence(Fate::Unsent, &address)));
+async fn serve(
+    connection: Result<MultiplexedConnection, Failure>,
+    address: &str,
+    members: mpsc::UnboundedReceiver<Member>,
+) {
     let groups = members.ready_chunks(LARGEST_GROUP);
     groups
         .for_each_concurrent(GROUPS_IN_FLIGHT, async |group| match &connection {
-            Ok(connection) => send(connection, group, &address).await,
+            Ok(connection) => send(connection, group, address).await,
             Err(failure) => fail(group, failure),
         })
         .await;
 }
-
-/// Its callers give up sooner. This only ends the task.
-const CONNECTING: Duration = Duration::from_secs(5);
 
 async fn connect(
     dialer: &Dialer,

@@ -155,7 +155,8 @@ impl Topology {
         });
         let until = now + leases.fold(SHORTEST_WATCH, Duration::max);
         let mut state = node.state();
-        let was_idle = state.watched_until <= now;
+        // The node may be younger than the call.
+        let was_idle = state.watched_until <= Instant::now();
         state.watched_until = state.watched_until.max(until);
         drop(state);
         if was_idle {

@@ -22,6 +22,8 @@ use crate::sync::lock;
 
 const DEFAULT_PORT: u16 = 26379;
 const MOST_SENTINELS: usize = 32;
+/// Sentinels ping each other every second.
+const PEER_SILENCE: Duration = Duration::from_secs(2);
 const FORM: &str = "write it like redis+sentinel://HOST:PORT,HOST:PORT/SERVICE";
 
 type Sentinel = Arc<Connection<()>>;
@@ -164,19 +166,40 @@ fn judge(reports: &[Report], elected: &mut Option<(u64, Address)>) -> Option<Sha
     let is_being_replaced = agreeing.iter().any(|report| report.is_replacing(&primary));
     let is_news = before.is_none_or(|(_, old)| old != primary);
 
-    let may_excuse = has_majority && !is_being_replaced;
+    let is_calm = has_majority && !is_being_replaced;
+    // `SENTINEL FAILOVER` takes one sentinel, and to the others its replica only looks briefly away.
+    let may_excuse = is_calm && !misses_a_sentinel(reports);
+    let counts = |server: &&Instance| match (may_excuse, is_calm) {
+        (true, _) => could_be_promoted(server),
+        (false, true) => !has_flag(server, "s_down"),
+        (false, false) => true,
+    };
     let count = |report: &&Report| {
         let others =
             report.servers().filter(|server| address_of(server).as_ref() != Some(&primary));
-        others.filter(|server| !may_excuse || could_be_promoted(server)).count()
+        others.filter(counts).count()
     };
     let heard = agreeing.iter().filter_map(|report| report.heard_from(&primary));
     Some(Shard {
-        promotable: agreeing.iter().map(count).max().filter(|_| may_excuse || is_news),
+        promotable: agreeing
+            .iter()
+            .map(count)
+            .max()
+            .filter(|_| has_majority || is_being_replaced || is_news),
         heard: heard_by(majority, heard).filter(|_| may_excuse),
         slots: vec![0..=SLOTS - 1],
         primary,
     })
+}
+
+/// Whether a sentinel that answers the others has not reported.
+fn misses_a_sentinel(reports: &[Report]) -> bool {
+    let is_alive = |peer: &&Instance| {
+        let silence = text(peer, "last-ok-ping-reply").parse().map(Duration::from_millis);
+        !has_flag(peer, "disconnected") && silence.is_ok_and(|silence| silence < PEER_SILENCE)
+    };
+    let mut alive = reports.iter().flat_map(|report| &report.peers).filter(is_alive);
+    alive.any(|peer| reports.iter().all(|report| report.id != text(peer, "runid")))
 }
 
 /// A sentinel promotes only a server that it is connected to, and has seen to be a replica.

@@ -1,7 +1,7 @@
 //! Servers that sentinels watch.
 
 use leasehold::{Client, ErrorKind};
-use leasehold_testkit::{Port, SentinelGroup, Server, eventually, soon};
+use leasehold_testkit::{Port, Proxy, SentinelGroup, Server, eventually, soon};
 use tokio::time::sleep;
 
 use super::deployment::{Deployment, has, settings};
@@ -71,6 +71,38 @@ async fn a_failover_is_followed_through_sentinels_that_the_url_leaves_out() {
     group.expect_failure();
     group.kill_primary();
     super::scene::until_confirmed(&holder).await;
+}
+
+/// That sentinel may be promoting the replica by itself, and the others would not know yet.
+#[tokio::test]
+async fn no_replica_is_excused_while_a_live_sentinel_does_not_report() {
+    for silence in [|replica: &mut Server| replica.pause(), Server::kill] {
+        let mut group = group();
+        drop(warm_client(&group).await);
+        group.sentinels[0].run(&["ACL", "SETUSER", "default", "-sentinel|myid"]);
+        silence(&mut group.servers[1]);
+        let job = group.client().await.mutex(JOB);
+        assert_fails(job.lock().timeout(secs(3)).await, ErrorKind::Unreachable);
+
+        group.sentinels[0].kill();
+        drop(soon("the others vouch for the primary", job.lock()).await.unwrap());
+    }
+}
+
+#[tokio::test]
+async fn a_new_client_goes_on_asking_the_sentinels_while_it_holds() {
+    let server = Server::start();
+    let config = format!("sentinel monitor {SERVICE} 127.0.0.1 {} 1", server.port());
+    let sentinel = Server::builder().sentinel(&config).start();
+    let proxy = Proxy::start(sentinel.addr());
+    let url = format!("redis+sentinel://{}/{SERVICE}?restart_grace=0", proxy.addr());
+    let _guard = Client::connect_lazy(url).unwrap().mutex(JOB).lock().lease(LONG).await.unwrap();
+
+    eventually("it asks again", || proxy.round_trips() >= 3);
+    // Ten heartbeats would find the layout old, and ask for that reason.
+    let calls = server.info("cmdstat_evalsha").unwrap();
+    let calls: u32 = calls.split(['=', ',']).nth(1).unwrap().parse().unwrap();
+    assert!(calls < 9, "{calls}");
 }
 
 /// What the client last heard was that there is no replica to wait for.

@@ -192,3 +192,15 @@ async fn a_connection_that_takes_longer_to_set_up_than_a_call_may_is_still_used(
     let client = Client::builder(rig.proxy_url()).password("secret").connect_lazy().unwrap();
     let _guard = soon("it connects", client.mutex("job").lock().lease(LONG)).await.unwrap();
 }
+
+#[tokio::test]
+async fn the_connection_that_waits_for_replicas_may_be_as_slow_to_set_up() {
+    let rig = Rig::on(Server::builder().password("secret").start());
+    let _replica = rig.server.start_replica();
+    let slowly = || {
+        std::thread::sleep(secs(3));
+        Ok::<_, &str>((String::new(), "secret".to_owned()))
+    };
+    let client = Client::builder(rig.url()).credentials(slowly).connect_lazy().unwrap();
+    let _guard = soon("it connects", client.mutex("job").lock().lease(LONG)).await.unwrap();
+}
