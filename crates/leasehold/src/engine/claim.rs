@@ -10,7 +10,7 @@ use super::waiting::{Grant, Waiting};
 use super::{Ask, Change, Parting, Sent, Setback, Stub, View};
 use crate::clock::Time;
 use crate::error::{Error, Loss};
-use crate::protocol::{Mode, Name, Outcome, Release, Verb};
+use crate::protocol::{Mode, Name, Obstacle, Outcome, Release, Verb};
 use crate::telemetry;
 
 /// How long a bar keeps out a copy of a request. A later one blocks for one lease.
@@ -197,7 +197,9 @@ impl Claim {
             (Phase::Waiting(waiting), Asked::Acquire, Outcome::Blocked(blocked)) => {
                 match waiting.blocked(*blocked, &self.ask, self.stub.name(), sent, now) {
                     Some(busy) => self.refuse(&busy, now),
-                    None if waiting.is_queued() => self.stub.queue(now),
+                    None if waiting.is_queued() => {
+                        self.stub.queue(blocked.obstacle == Obstacle::Starting, now)
+                    }
                     None => {}
                 }
             }
@@ -206,8 +208,8 @@ impl Claim {
             }
             (Phase::Waiting(_), Asked::Acquire, _) => self.refuse(&Error::unexpected_reply(), now),
             (Phase::Waiting(waiting), _, Outcome::Done(_)) => {
-                waiting.still_queued(sent, now);
-                self.stub.queue(now);
+                waiting.refreshed(sent, now);
+                self.stub.queue(false, now);
             }
             (Phase::Waiting(waiting), ..) => waiting.entry_missing(now),
             // The grant came by message. If the request ran after it, it should have found the hold.

@@ -23,6 +23,8 @@ pub(crate) struct Ticket {
 struct State {
     /// Once the request is queued: until when the server counts as answering it.
     answered_until: Option<Time>,
+    /// What keeps it out is the grace after a restart, and not a holder.
+    is_in_grace: bool,
     wake_when_queued: bool,
     /// The token, or why there is none.
     grant: Option<Result<u64>>,
@@ -35,6 +37,10 @@ struct State {
 }
 
 impl State {
+    fn is_behind_a_holder(&self, now: Time) -> bool {
+        !self.is_in_grace && self.answered_until.is_some_and(|until| now < until)
+    }
+
     fn remaining(&mut self, now: Time) -> Result<Duration, Loss> {
         let (end, reason) = self.end.unwrap_or((Time::NEVER, Loss::Expired));
         if now >= end {
@@ -74,6 +80,11 @@ impl Ticket {
         lock(&self.state).answered_until
     }
 
+    /// Whether the server has lately said so.
+    pub(crate) fn is_behind_a_holder(&self) -> bool {
+        lock(&self.state).is_behind_a_holder(self.clock.now())
+    }
+
     /// Ends the hold for its observers, unless it has ended already.
     pub(crate) fn give_up(&self) {
         self.change(|state| {
@@ -94,11 +105,13 @@ impl Ticket {
         self.until(|state| state.grant.clone()).await
     }
 
-    /// Resolves once the server has granted, refused or queued the request.
+    /// Resolves once the server has granted or refused the request, or has it behind a holder.
     pub(crate) async fn answered(&self) {
         lock(&self.state).wake_when_queued = true;
-        self.until(|state| (state.answered_until.is_some() || state.grant.is_some()).then_some(()))
-            .await;
+        self.until(|state| {
+            (state.is_behind_a_holder(self.clock.now()) || state.grant.is_some()).then_some(())
+        })
+        .await;
     }
 
     pub(crate) async fn lost(&self) -> Loss {
@@ -143,8 +156,9 @@ impl Stub {
         &self.0.name
     }
 
-    pub(super) fn queue(&self, now: Time) {
+    pub(super) fn queue(&self, is_in_grace: bool, now: Time) {
         let mut state = lock(&self.0.state);
+        state.is_in_grace = is_in_grace;
         state.answered_until = Some(now + REFRESH + OVERDUE);
         if state.wake_when_queued {
             drop(state);

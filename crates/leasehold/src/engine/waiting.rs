@@ -208,7 +208,15 @@ impl Waiting {
         }
     }
 
-    pub(super) fn still_queued(&mut self, sent: Sent, now: Time) {
+    /// The refresh found the entry, and a holder.
+    pub(super) fn refreshed(&mut self, sent: Sent, now: Time) {
+        if self.obstacle == Some(Obstacle::Starting) {
+            self.obstacle = Some(Obstacle::Ours);
+        }
+        self.still_queued(sent, now);
+    }
+
+    fn still_queued(&mut self, sent: Sent, now: Time) {
         self.answered(now);
         self.entry = Some(sent);
         self.ask_at = self.ask_at.min((sent.at + REFRESH).round_down(REFRESH_GRID));

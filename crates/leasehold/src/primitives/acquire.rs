@@ -14,8 +14,8 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::link::Link;
 use crate::protocol::{HoldId, Name, Op, Verb};
 
-/// How long the step after the last grant may take, if the deadline has come by then.
-const LAST_CHANCE: Duration = Duration::from_millis(250);
+/// Enough for a round trip. The step after the last grant gets it even past the deadline.
+const A_MOMENT: Duration = Duration::from_millis(250);
 
 pub(super) async fn acquire(
     link: &Arc<Link>,
@@ -78,14 +78,13 @@ async fn follow(link: &Link, share: &Share, wait: Wait) -> Result<Result<u64>> {
         }
     };
     decision.ok_or_else(|| {
-        let now = link.clock.now();
-        let is_busy = match ticket.answered_until() {
-            Some(until) => now < until,
-            None => wait.was_kept_out && now >= wait.deadline,
+        let is_busy = match ticket.is_queued() {
+            true => ticket.is_behind_a_holder(),
+            false => wait.was_kept_out && link.clock.now() >= wait.deadline,
         };
         let (kind, why) = match is_busy {
             true => (ErrorKind::Busy, "it has another holder"),
-            false => (ErrorKind::Unreachable, "the store has not answered"),
+            false => (ErrorKind::Unreachable, "the store is silent, or has just started"),
         };
         Error::new(kind, format!("cannot lock {:?}: {why}", ticket.name()))
     })
@@ -102,6 +101,7 @@ async fn take_all(
     // A fixed lease, `max_hold` and `hold_at_least` count from when the last name is granted.
     let mut unlimited = Ask { limit: Limit::default(), ..ask.clone() };
     let mut shares = vec![take(link, first, &unlimited, owner).await?];
+    let first_granted = link.clock.now();
     unlimited.wait.was_kept_out |= shares[0].ticket.is_queued();
     let hasty = Ask { wait: Wait { queues: false, ..unlimited.wait }, ..unlimited.clone() };
 
@@ -119,8 +119,10 @@ async fn take_all(
         shares.push(take(link, name, &unlimited, owner).await?);
     }
     let own = || shares.iter().filter(|share| !share.has_joined());
-    if !contended.is_empty() && !ask.terms.at_least.is_zero() {
-        let patience = ask.wait.deadline.since(link.clock.now()).clamp(LAST_CHANCE, PATIENCE);
+    let has_waited = !contended.is_empty() || link.clock.now().since(first_granted) > A_MOMENT;
+    let deadline = || ask.wait.deadline.max(link.clock.now() + A_MOMENT);
+    if has_waited && !ask.terms.at_least.is_zero() {
+        let patience = deadline().since(link.clock.now()).min(PATIENCE);
         try_join_all(own().map(|share| promise(share, ask.terms.at_least, patience))).await?;
     }
     if ask.limit != Limit::default() {
@@ -128,8 +130,8 @@ async fn take_all(
             own().map(|share| share.ticket.confirmed(share.confirm(Change::Limit(ask.limit)))),
         );
         // A fixed lease must be whole before the caller counts on it.
-        if ask.limit.fixed_lease && (!contended.is_empty() || shares[0].ticket.is_queued()) {
-            link.before(ask.wait.deadline, limited).await;
+        if ask.limit.fixed_lease && (has_waited || shares[0].ticket.is_queued()) {
+            link.before(deadline(), limited).await;
         }
     }
     Ok(shares)

@@ -3,11 +3,12 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use futures_util::future::join;
+use futures_util::future::{join, join_all};
 
 use super::plan::Plan;
 use super::scene::ms;
-use super::world::{Fault, Memory, Weather, World};
+use super::workload::Operation;
+use super::world::{Fault, Memory, Threads, Weather, World};
 use crate::{ErrorKind, Owner};
 
 fn two_processes(plan: Plan) -> (World, usize, usize) {
@@ -112,4 +113,66 @@ fn a_late_request_does_not_retake_a_lock_that_its_handle_has_released() {
     world.run_for(ms(5000));
     world.spawn(b, async |b| assert!(b.client.mutex("a").try_lock().await.unwrap().is_some()));
     world.finish();
+}
+
+#[test]
+fn a_timeout_is_unreachable_during_the_grace_and_busy_after_it() {
+    let (mut world, a, b) = two_processes(Plan::default());
+    world.inflict(Fault::Restart { memory: Memory::Nothing, is_silent: false, lasts: ms(10) });
+    world.run_for(ms(20));
+    world.spawn(a, async |a| {
+        let _guard = a.client.mutex("a").lock().await.unwrap();
+        a.scene.sleep(ms(5000)).await;
+    });
+    world.run_for(ms(20));
+    world.spawn(b, async |b| {
+        let owner = Owner::new();
+        let request = |timeout| b.client.mutex("a").lock().owner(&owner).timeout(ms(timeout));
+        let other = b.client.mutex("a").lock().timeout(ms(4500));
+        let requests = [request(4500), request(500), request(4400), other];
+        let results = join_all(requests.map(IntoFuture::into_future)).await;
+        let kinds = Vec::from_iter(results.into_iter().map(|result| result.unwrap_err().kind()));
+        assert_eq!(
+            kinds,
+            [ErrorKind::Busy, ErrorKind::Unreachable, ErrorKind::Busy, ErrorKind::Busy]
+        );
+    });
+    world.finish();
+}
+
+#[test]
+fn several_names_that_join_a_waiting_request_ride_out_a_short_outage() {
+    let (mut world, a, b) = two_processes(Plan::default());
+    world.spawn(a, async |a| {
+        let _guard = a.client.mutex("b").lock().await.unwrap();
+        a.scene.sleep(ms(8000)).await;
+    });
+    world.run_for(ms(10));
+    world.spawn(b, async |b| {
+        let owner = Owner::new();
+        let _first = b.client.mutex("a").lock().owner(&owner).await.unwrap();
+        let both = async {
+            b.scene.sleep(ms(4000)).await;
+            b.client.mutexes(["a", "b"]).lock().owner(&owner).timeout(ms(20_000)).await
+        };
+        let (second, both) =
+            join(b.client.mutex("b").lock().owner(&owner).into_future(), both).await;
+        drop((second.unwrap(), both.unwrap()));
+    });
+    world.run_for(ms(100));
+    world.inflict(Fault::Weather { process: b, weather: Weather::Parted, lasts: ms(5000) });
+    world.finish();
+}
+
+#[test]
+fn a_run_is_not_over_while_its_only_process_is_closing() {
+    fastrand::seed(0);
+    let plan =
+        Plan { workers: 1, operations: 1500, mix: vec![Operation::Mutex], ..Plan::default() };
+    let mut world = World::new(plan, false);
+    let process = world.start_process();
+    world.inflict(Fault::Pause { process, threads: Threads::Driver, lasts: ms(100_000) });
+    world.inflict(Fault::Close { process });
+    world.finish();
+    assert_eq!(world.scene.operations_left.get(), 0);
 }

@@ -77,7 +77,6 @@ impl World {
             self.after(up_to(self.scene.plan.longest_calm), Step::Misfortune);
         }
         self.finish();
-        assert_eq!(self.scene.operations_left.get(), 0);
         self.scene.referee().tally.clone()
     }
 
@@ -99,7 +98,7 @@ impl World {
     /// Runs until every task has ended, and then until nothing may be left of them.
     pub(super) fn finish(&mut self) {
         self.after(AUDIT, Step::Audit);
-        while !self.tasks.is_empty() {
+        while self.has_work() {
             assert!(
                 self.now() < LONGEST_RUN,
                 "never served: {}",
@@ -117,6 +116,11 @@ impl World {
             let channels = self.lines[*number].channels_of_names();
             assert!(channels.is_empty(), "left behind in p{number}: {channels:?}");
         }
+    }
+
+    /// While every process is closing there is no task, and their successors are yet to start.
+    fn has_work(&self) -> bool {
+        !self.tasks.is_empty() || self.scene.operations_left.get() > 0
     }
 
     fn step(&mut self) {
@@ -141,7 +145,7 @@ impl World {
 
     fn audit(&mut self) {
         self.scene.referee().audit(&mut self.server);
-        if !self.tasks.is_empty() || !self.server.keys().is_empty() {
+        if self.has_work() || !self.server.keys().is_empty() {
             self.after(AUDIT, Step::Audit);
         }
     }
