@@ -91,7 +91,7 @@ impl Errand<'_> {
             let mut state = node.state();
             state.answered_at = Some(started);
             let count = acks.as_ref().and_then(|acks| acks.count.as_ref().ok());
-            !is_guarded || count.copied().unwrap_or(0) >= state.quota.required()
+            !is_guarded || state.quota.is_enough(count.copied().unwrap_or(0))
         };
         if !is_met && self.grants(&mut reply).next().is_some() {
             // Without `acks` it went on a connection that never waits, and must be written again.
@@ -172,6 +172,10 @@ impl Errand<'_> {
                 quota.required()
             };
             topology.doubt(Doubt::Replicas);
+            if acknowledged >= required {
+                let why = format!("{} is being replaced as the primary", node.address());
+                return Err(Fate::Unknown.because(Error::unreachable(why)));
+            }
             tokio::select! {
                 biased;
                 () = sleep_until(deadline) => {

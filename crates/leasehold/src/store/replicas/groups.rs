@@ -10,17 +10,19 @@ use futures_channel::{mpsc, oneshot};
 use futures_util::future::Shared;
 use futures_util::{FutureExt, StreamExt};
 use redis::aio::MultiplexedConnection;
-use redis::{Cmd, Pipeline, ServerError, Value};
+use redis::{Cmd, Pipeline, RedisResult, ServerError, Value};
 use tokio::time::Instant;
 
 use crate::error::Error;
 use crate::protocol::{Failure, Fate};
-use crate::store::connection::{LONGEST_SETUP, exchange};
+use crate::store::connection::{Connection, Greeting, LONGEST_SETUP, exchange};
 use crate::store::dial::Dialer;
 use crate::store::failure;
 use crate::store::survey::Survey;
 
 const LONGEST_WAIT: Duration = Duration::from_millis(200);
+/// When a further attempt to connect begins, beside one that is silent.
+const REDIAL: Duration = Duration::from_secs(1);
 const LARGEST_GROUP: usize = 512;
 /// The server runs one group while the next is on its way.
 const GROUPS_IN_FLIGHT: usize = 2;
@@ -53,10 +55,9 @@ impl Groups {
         let (dialing, dialed) = oneshot::channel();
         tokio::spawn(async move {
             let address = dialer.address();
-            let connection = tokio::time::timeout(LONGEST_SETUP, connect(&dialer, identity)).await;
-            let silent = |_| Err(failure::of_silence(Fate::Unsent, &address));
+            let connection = connect(dialer, identity).await;
             drop(dialing);
-            serve(connection.unwrap_or_else(silent), &address, members).await;
+            serve(connection, &address, members).await;
         });
         Self { members: sender, dialed: dialed.shared() }
     }
@@ -96,18 +97,33 @@ async fn serve(
         .await;
 }
 
+impl Greeting for Survey {
+    async fn of(commands: &MultiplexedConnection) -> RedisResult<Self> {
+        Self::take(commands).await
+    }
+
+    fn unasked() -> Self {
+        Self::default()
+    }
+}
+
 async fn connect(
-    dialer: &Dialer,
+    dialer: Dialer,
     identity: Option<String>,
 ) -> Result<MultiplexedConnection, Failure> {
-    let connection = dialer.commands().await?;
-    let survey = Survey::take(&connection).await;
-    let survey = survey.map_err(|error| failure::of_dialing(&error, &dialer.address()))?;
-    if survey.identity != identity {
-        let why = format!("{} leads to another server now", dialer.address());
+    let (connection, started) = (Connection::<Survey>::new(dialer), Instant::now());
+    let open = loop {
+        let redial = Instant::now() + REDIAL;
+        match connection.open(redial).await {
+            Err(_) if Instant::now() >= redial && started.elapsed() < LONGEST_SETUP => {}
+            result => break result?,
+        }
+    };
+    if open.greeting.identity != identity {
+        let why = format!("{} leads to another server now", connection.address);
         return Err(Fate::Unsent.because(Error::unreachable(why)));
     }
-    Ok(connection)
+    Ok(open.commands.clone())
 }
 
 async fn send(connection: &MultiplexedConnection, mut group: Vec<Member>, address: &str) {

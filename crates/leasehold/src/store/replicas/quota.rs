@@ -21,6 +21,8 @@ pub(in crate::store) struct Quota {
     expected: usize,
     /// How many were answering the primary at the last survey.
     answering: usize,
+    /// `WAIT` does not say who has acknowledged, so it may not be the replica that is taking over.
+    is_being_replaced: bool,
     judge: Judge,
 }
 
@@ -45,14 +47,18 @@ impl Quota {
     }
 
     pub(in crate::store) fn required(&self) -> usize {
-        self.fixed.unwrap_or(self.expected)
+        self.fixed.unwrap_or(self.expected.max(self.is_being_replaced.into()))
+    }
+
+    pub(in crate::store) fn is_enough(&self, acks: usize) -> bool {
+        acks >= self.required() && (self.fixed.is_some() || !self.is_being_replaced)
     }
 
     /// Whether a write counts. If the authority has heard from the primary since, then the primary
     /// was not being replaced, and the fault lies with the replica.
     pub(in crate::store) fn is_met(&self, acks: usize, written: Instant) -> bool {
         let is_vouched_for = matches!(self.judge, Judge::Authority(Some(heard)) if heard > written);
-        acks >= self.required() || (is_vouched_for && self.fixed.is_none())
+        self.is_enough(acks) || (is_vouched_for && self.fixed.is_none())
     }
 
     /// Whether surveys must go on, to see if a replica stays away.
@@ -65,8 +71,9 @@ impl Quota {
         &mut self,
         promotable: Option<usize>,
         heard: Option<Instant>,
+        is_being_replaced: bool,
     ) {
-        self.judge = Judge::Authority(heard);
+        (self.judge, self.is_being_replaced) = (Judge::Authority(heard), is_being_replaced);
         if let Some(promotable) = promotable {
             self.expected = promotable.max(self.answering);
         }

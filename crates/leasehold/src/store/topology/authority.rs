@@ -53,12 +53,17 @@ pub(super) struct Shard {
     pub(super) promotable: Option<usize>,
     /// A majority has heard from the primary since then, and is not replacing it.
     pub(super) heard: Option<Instant>,
+    pub(super) is_being_replaced: bool,
 }
 
 pub(super) type Address = (String, u16);
 
-/// Asks everybody at once, without letting a silent member delay the answers of the others.
-pub(super) async fn gather<T, F>(questions: impl Iterator<Item = F>) -> Result<Vec<T>, Failure>
+/// Asks everybody at once. A silent member delays the answers of the others only briefly, or for a
+/// second if `lack_one` says that they will not do without it.
+pub(super) async fn gather<T, F>(
+    questions: impl Iterator<Item = F>,
+    lack_one: impl Fn(&[T]) -> bool,
+) -> Result<Vec<T>, Failure>
 where
     T: Send + 'static,
     F: Future<Output = Result<T, Failure>> + Send + 'static,
@@ -67,12 +72,13 @@ where
     // As tasks they run to their own timeouts, and so replace the connections that stay silent.
     let mut pending: FuturesUnordered<_> = questions.map(tokio::spawn).collect();
     let (mut answers, mut failures) = (Vec::new(), Vec::new());
-    let mut deadline = asked + 2 * ANSWER_WITHIN;
+    let (mut deadline, mut first_took) = (asked + 2 * ANSWER_WITHIN, None);
     while let Ok(Some(Ok(result))) = timeout_at(deadline, pending.next()).await {
         match result {
             Ok(answer) => {
-                deadline = deadline.min(Instant::now() + asked.elapsed() + STRAGGLING);
                 answers.push(answer);
+                let patience = if lack_one(&answers) { ANSWER_WITHIN / 2 } else { STRAGGLING };
+                deadline = asked + 2 * *first_took.get_or_insert(asked.elapsed()) + patience;
             }
             Err(failure) => failures.push(failure),
         }

@@ -62,7 +62,7 @@ impl Authority for Cluster {
         Box::pin(async move {
             let views = match doubt {
                 Doubt::Routes => vec![ask_any(nodes).await?],
-                Doubt::Replicas => gather(nodes.into_iter().map(ask)).await?,
+                Doubt::Replicas => gather(nodes.into_iter().map(ask), |_| false).await?,
             };
             Ok(judge(views).unwrap_or_default())
         })
@@ -160,6 +160,7 @@ fn read_slots(ranges: &[Value], own_host: &str) -> Option<Vec<(String, Shard)>> 
                     slots: vec![slots],
                     promotable: Some(replicas.len()),
                     heard: None,
+                    is_being_replaced: false,
                 },
             )),
         }

@@ -190,7 +190,7 @@ impl Topology {
         let mut routes = Routes::default();
         for shard in layout.shards {
             let node = self.node_at(&mut state, &shard.primary.0, shard.primary.1);
-            node.state().quota.note_word(shard.promotable, shard.heard);
+            node.state().quota.note_word(shard.promotable, shard.heard, shard.is_being_replaced);
             for range in shard.slots {
                 routes.start_range(*range.start(), node.clone());
             }

@@ -89,10 +89,11 @@ impl Sentinels {
         Ok((sentinels, servers))
     }
 
-    async fn layout(&self) -> Result<Layout, Failure> {
+    async fn layout(&self, doubt: Doubt) -> Result<Layout, Failure> {
         let sentinels = [&self.listed[..], &lock(&self.memory).discovered].concat();
         let asking = sentinels.into_iter().map(|sentinel| ask(sentinel, self.service.clone()));
-        let mut reports = gather(asking).await?;
+        let lack_one = |reports: &[Report]| doubt == Doubt::Replicas && misses_a_sentinel(reports);
+        let mut reports = gather(asking, lack_one).await?;
         self.discover(&reports);
         // One sentinel can have several addresses.
         let mut seen = HashSet::new();
@@ -135,8 +136,8 @@ impl Authority for Sentinels {
         Duration::from_millis(350)
     }
 
-    fn consult(&self, _: Doubt, _: Vec<Arc<Node>>) -> BoxFuture<'_, Result<Layout, Failure>> {
-        Box::pin(self.layout())
+    fn consult(&self, doubt: Doubt, _: Vec<Arc<Node>>) -> BoxFuture<'_, Result<Layout, Failure>> {
+        Box::pin(self.layout(doubt))
     }
 }
 
@@ -181,12 +182,9 @@ fn judge(reports: &[Report], elected: &mut Option<(u64, Address)>) -> Option<Sha
     };
     let heard = agreeing.iter().filter_map(|report| report.heard_from(&primary));
     Some(Shard {
-        promotable: agreeing
-            .iter()
-            .map(count)
-            .max()
-            .filter(|_| has_majority || is_being_replaced || is_news),
+        promotable: agreeing.iter().map(count).max().filter(|_| is_calm || is_news),
         heard: heard_by(majority, heard).filter(|_| may_excuse),
+        is_being_replaced,
         slots: vec![0..=SLOTS - 1],
         primary,
     })

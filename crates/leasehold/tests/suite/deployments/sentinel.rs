@@ -90,6 +90,34 @@ async fn no_replica_is_excused_while_a_live_sentinel_does_not_report() {
 }
 
 #[tokio::test]
+async fn no_count_of_replicas_confirms_a_grant_while_the_primary_is_being_replaced() {
+    let mut group = group();
+    drop(warm_client(&group).await);
+    // The promotion never happens, so the failover stays in progress.
+    group.sentinels[0].run(&["SENTINEL", "SET", SERVICE, "failover-timeout", "60000"]);
+    group.servers[1].run(&["ACL", "SETUSER", "default", "-slaveof", "-replicaof"]);
+    group.begin_switch();
+
+    let job = group.client().await.mutex(JOB);
+    assert_fails(job.lock().timeout(secs(2)).await, ErrorKind::Unreachable);
+}
+
+#[tokio::test]
+async fn a_distant_sentinel_does_not_keep_a_dead_replica_from_being_left_out() {
+    let mut group = group();
+    let proxy = Proxy::start(group.sentinels[0].addr());
+    proxy.set_round_trip(ms(400));
+    let [near, other] = [1, 2].map(|index| Proxy::start(group.sentinels[index].addr()));
+    for from in [&near, &other] {
+        from.translate(group.sentinels[0].addr(), proxy.addr());
+    }
+    let hosts = [&proxy, &near, &other].map(|proxy| proxy.addr().to_string()).join(",");
+    let client = connect(&format!("redis+sentinel://{hosts}/{SERVICE}?restart_grace=0")).await;
+    group.servers[1].kill();
+    drop(soon("the replica is left out", client.mutex(JOB).lock()).await.unwrap());
+}
+
+#[tokio::test]
 async fn a_new_client_goes_on_asking_the_sentinels_while_it_holds() {
     let server = Server::start();
     let config = format!("sentinel monitor {SERVICE} 127.0.0.1 {} 1", server.port());

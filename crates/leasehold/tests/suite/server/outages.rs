@@ -204,3 +204,19 @@ async fn the_connection_that_waits_for_replicas_may_be_as_slow_to_set_up() {
     let client = Client::builder(rig.url()).credentials(slowly).connect_lazy().unwrap();
     let _guard = soon("it connects", client.mutex("job").lock().lease(LONG)).await.unwrap();
 }
+
+#[tokio::test]
+async fn a_holder_outlasts_one_stalled_attempt_at_the_connection_that_waits_for_replicas() {
+    let rig = Rig::start();
+    let _replica = rig.server.start_replica();
+    let client = connect(&rig.proxy_url()).await;
+    let guard = client.mutex("job").lock().lease(secs(12)).await.unwrap();
+    // Only a new connection for commands asks about memory, and the second one follows it.
+    let first = rig.proxy.hold_reply_to("memory");
+    rig.proxy.cut();
+    first.wait();
+    let second = rig.proxy.hold_reply_to("replication");
+    first.deliver();
+    guard.confirm().await.unwrap();
+    assert!(second.is_sprung());
+}
