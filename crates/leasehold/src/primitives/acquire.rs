@@ -14,7 +14,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::link::Link;
 use crate::protocol::{HoldId, Name, Op, Verb};
 
-/// Enough for a round trip. The step after the last grant gets it even past the deadline.
+/// Enough for a round trip.
 const A_MOMENT: Duration = Duration::from_millis(250);
 
 pub(super) async fn acquire(
@@ -82,12 +82,16 @@ async fn follow(link: &Link, share: &Share, wait: Wait) -> Result<Result<u64>> {
             true => ticket.is_behind_a_holder(),
             false => wait.was_kept_out && link.clock.now() >= wait.deadline,
         };
-        let (kind, why) = match is_busy {
-            true => (ErrorKind::Busy, "it has another holder"),
-            false => (ErrorKind::Unreachable, "the store is silent, or has just started"),
-        };
-        Error::new(kind, format!("cannot lock {:?}: {why}", ticket.name()))
+        timed_out(ticket.name(), is_busy)
     })
+}
+
+fn timed_out(name: &Name, is_busy: bool) -> Error {
+    let (kind, why) = match is_busy {
+        true => (ErrorKind::Busy, "it has another holder"),
+        false => (ErrorKind::Unreachable, "the store is silent, or has just started"),
+    };
+    Error::new(kind, format!("cannot lock {name:?}: {why}"))
 }
 
 /// Waits only for a name that sorts after all that it holds.
@@ -119,11 +123,14 @@ async fn take_all(
         shares.push(take(link, name, &unlimited, owner).await?);
     }
     let own = || shares.iter().filter(|share| !share.has_joined());
-    let has_waited = !contended.is_empty() || link.clock.now().since(first_granted) > A_MOMENT;
-    let deadline = || ask.wait.deadline.max(link.clock.now() + A_MOMENT);
+    let all_granted = link.clock.now();
+    let has_waited = !contended.is_empty() || all_granted.since(first_granted) > A_MOMENT;
     if has_waited && !ask.terms.at_least.is_zero() {
-        let patience = deadline().since(link.clock.now()).min(PATIENCE);
-        try_join_all(own().map(|share| promise(share, ask.terms.at_least, patience))).await?;
+        let promises = try_join_all(own().map(|share| promise(share, ask.terms.at_least)));
+        let is_busy = || link.clock.now().since(all_granted) < A_MOMENT;
+        link.before(ask.wait.deadline, promises)
+            .await
+            .ok_or_else(|| timed_out(first, is_busy()))??;
     }
     if ask.limit != Limit::default() {
         let limited = join_all(
@@ -131,15 +138,15 @@ async fn take_all(
         );
         // A fixed lease must be whole before the caller counts on it.
         if ask.limit.fixed_lease && (has_waited || shares[0].ticket.is_queued()) {
-            link.before(deadline(), limited).await;
+            link.before(ask.wait.deadline, limited).await;
         }
     }
     Ok(shares)
 }
 
 /// If the hold is gone, its next renewal reports that.
-async fn promise(share: &Share, at_least: Duration, patience: Duration) -> Result<()> {
+async fn promise(share: &Share, at_least: Duration) -> Result<()> {
     let (name, hold) = (share.ticket.name().clone(), HoldId::Own(share.serial));
     let op = Op { name, hold, verb: Verb::Promise { at_least } };
-    share.link.query(op, patience).await.map(drop)
+    share.link.query(op, PATIENCE).await.map(drop)
 }

@@ -176,3 +176,23 @@ fn a_run_is_not_over_while_its_only_process_is_closing() {
     world.finish();
     assert_eq!(world.scene.operations_left.get(), 0);
 }
+
+#[test]
+fn the_deadline_of_several_names_holds_wherever_an_outage_begins() {
+    for (micros, at_least) in (50_000..58_000).step_by(250).flat_map(|at| [(at, 0), (at, 500)]) {
+        let (mut world, a, b) = two_processes(Plan::default());
+        world.spawn(a, async |a| {
+            let _guard = a.client.mutex("b").lock().await.unwrap();
+            a.scene.sleep(ms(50)).await;
+        });
+        world.run_for(ms(10));
+        world.spawn(b, async move |b| {
+            let request = b.client.mutexes(["a", "b"]).lock().fixed_lease(ms(1000));
+            let _ = request.hold_at_least(ms(at_least)).timeout(ms(100)).await;
+            assert!(b.scene.now() < ms(112), "{:?}", b.scene.now());
+        });
+        world.run_for(ms(1) * micros / 1000 - ms(10));
+        world.inflict(Fault::Weather { process: b, weather: Weather::Parted, lasts: ms(6000) });
+        world.finish();
+    }
+}
