@@ -9,6 +9,7 @@ use super::plan::Plan;
 use super::scene::ms;
 use super::workload::Operation;
 use super::world::{Fault, Memory, Threads, Weather, World};
+use crate::protocol::{Eviction, Facts};
 use crate::{ErrorKind, Owner};
 
 fn two_processes(plan: Plan) -> (World, usize, usize) {
@@ -195,4 +196,33 @@ fn the_deadline_of_several_names_holds_wherever_an_outage_begins() {
         world.inflict(Fault::Weather { process: b, weather: Weather::Parted, lasts: ms(6000) });
         world.finish();
     }
+}
+
+#[test]
+fn a_late_renewal_of_a_downgraded_write_does_not_let_it_free_an_evicted_lock() {
+    let facts = Facts { eviction: Eviction::Expiring, ..Facts::default() };
+    let (mut world, a, b) = two_processes(Plan { facts, ..Plan::default() });
+    let stall = |lasts| Fault::Weather { process: a, weather: Weather::Stalled, lasts };
+    world.spawn(a, async |a| {
+        let mut guard = a.client.rwlock("a").write().await.unwrap();
+        a.scene.sleep(ms(100)).await;
+        guard.confirm().await.unwrap();
+        guard.downgrade().await.unwrap();
+        a.scene.sleep(ms(300)).await;
+    });
+    world.run_for(ms(50));
+    world.inflict(stall(ms(200)));
+    world.run_for(ms(60));
+    // The renewal stays on its way until after the downgrade.
+    world.inflict(stall(ms(0)));
+    world.inflict(Fault::Reset { process: a });
+    world.spawn(b, async |b| {
+        let _reader = b.client.rwlock("a").read().await.unwrap();
+        b.scene.sleep(ms(350)).await;
+        assert!(b.client.mutex("a").try_lock().await.unwrap().is_none());
+    });
+    world.run_for(ms(200));
+    world.inflict(Fault::Evict);
+    world.inflict(Fault::Evict);
+    world.finish();
 }

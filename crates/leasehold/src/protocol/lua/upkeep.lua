@@ -13,7 +13,8 @@ function upkeep.renew(count, k, a, r, ms)
     end
     local token, ended = live_token(value)
     if token then
-      prolong(name, ms, id)
+      -- A late copy can find the hold downgraded, and must not enter it in the ledger as a sole one.
+      prolong(name, ms, not (ledger_key and redis.call('HGET', name, 'shared')) and id)
     end
     replies[r + i] = token or ended
   end
