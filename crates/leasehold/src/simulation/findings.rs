@@ -226,3 +226,17 @@ fn a_late_renewal_of_a_downgraded_write_does_not_let_it_free_an_evicted_lock() {
     world.inflict(Fault::Evict);
     world.finish();
 }
+
+#[test]
+fn a_pause_of_the_application_alone_explains_the_loss_of_a_handle() {
+    for millis in 1..8 {
+        let (mut world, a, _) = two_processes(Plan::default());
+        world.spawn(a, async |a| {
+            let guard = a.client.mutex("a").lock().lease(ms(300)).await.unwrap();
+            a.finish_by_handle(ms(300), guard).await.unwrap();
+        });
+        world.run_for(ms(millis));
+        world.inflict(Fault::Pause { process: a, threads: Threads::Application, lasts: ms(1000) });
+        world.finish();
+    }
+}

@@ -158,16 +158,29 @@ impl Actor {
         self.scene.note(format_args!("p{} gives up {}", self.process, guard.token()));
         drop(shown);
         if moves {
-            check(self.finish_by_handle(order, guard).await);
+            check(self.finish_by_handle(order.lease, guard).await);
         } else if chance(0.5) {
             check(guard.release().await);
         }
     }
 
-    async fn finish_by_handle(&self, order: &Order<'_>, guard: Guard) -> crate::Result<()> {
+    pub(in crate::simulation) async fn finish_by_handle(
+        &self,
+        lease: Duration,
+        guard: Guard,
+    ) -> crate::Result<()> {
+        let since = self.scene.now();
         let handle = guard.into_handle().await?;
-        self.client.renew(&handle, order.lease).await?;
-        self.client.release(&handle).await
+        let finish = async {
+            self.client.renew(&handle, lease).await?;
+            self.client.release(&handle).await
+        };
+        let was_paused = || self.scene.referee().was_paused(self.process, since);
+        match finish.await {
+            // Only the application renews a handle.
+            Err(error) if error.loss() == Some(Loss::Gone) && was_paused() => Ok(()),
+            result => result,
+        }
     }
 
     /// Shows the referee a guard, until the second value is dropped.
