@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::rc::Rc;
+use std::time::Duration;
 
 use futures_util::future::{join, join_all};
 
@@ -17,6 +18,13 @@ fn two_processes(plan: Plan) -> (World, usize, usize) {
     let mut world = World::new(plan, false);
     let (a, b) = (world.start_process(), world.start_process());
     (world, a, b)
+}
+
+fn hold(world: &mut World, process: usize, name: &'static str, time: Duration) {
+    world.spawn(process, async move |actor| {
+        let _guard = actor.client.mutex(name).lock().await.unwrap();
+        actor.scene.sleep(time).await;
+    });
 }
 
 #[test]
@@ -66,10 +74,7 @@ fn a_timeout_between_two_names_is_busy_and_not_unreachable() {
 #[test]
 fn two_requests_of_one_owner_that_time_out_together_are_both_busy() {
     let (mut world, a, b) = two_processes(Plan::default());
-    world.spawn(a, async |a| {
-        let _guard = a.client.mutex("a").lock().await.unwrap();
-        a.scene.sleep(ms(1000)).await;
-    });
+    hold(&mut world, a, "a", ms(1000));
     world.run_for(ms(10));
     world.spawn(b, async |b| {
         let owner = Owner::new();
@@ -121,10 +126,7 @@ fn a_timeout_is_unreachable_during_the_grace_and_busy_after_it() {
     let (mut world, a, b) = two_processes(Plan::default());
     world.inflict(Fault::Restart { memory: Memory::Nothing, is_silent: false, lasts: ms(10) });
     world.run_for(ms(20));
-    world.spawn(a, async |a| {
-        let _guard = a.client.mutex("a").lock().await.unwrap();
-        a.scene.sleep(ms(5000)).await;
-    });
+    hold(&mut world, a, "a", ms(5000));
     world.run_for(ms(20));
     world.spawn(b, async |b| {
         let owner = Owner::new();
@@ -144,10 +146,7 @@ fn a_timeout_is_unreachable_during_the_grace_and_busy_after_it() {
 #[test]
 fn several_names_that_join_a_waiting_request_ride_out_a_short_outage() {
     let (mut world, a, b) = two_processes(Plan::default());
-    world.spawn(a, async |a| {
-        let _guard = a.client.mutex("b").lock().await.unwrap();
-        a.scene.sleep(ms(8000)).await;
-    });
+    hold(&mut world, a, "b", ms(8000));
     world.run_for(ms(10));
     world.spawn(b, async |b| {
         let owner = Owner::new();
@@ -182,10 +181,7 @@ fn a_run_is_not_over_while_its_only_process_is_closing() {
 fn the_deadline_of_several_names_holds_wherever_an_outage_begins() {
     for (micros, at_least) in (50_000..58_000).step_by(250).flat_map(|at| [(at, 0), (at, 500)]) {
         let (mut world, a, b) = two_processes(Plan::default());
-        world.spawn(a, async |a| {
-            let _guard = a.client.mutex("b").lock().await.unwrap();
-            a.scene.sleep(ms(50)).await;
-        });
+        hold(&mut world, a, "b", ms(50));
         world.run_for(ms(10));
         world.spawn(b, async move |b| {
             let request = b.client.mutexes(["a", "b"]).lock().fixed_lease(ms(1000));

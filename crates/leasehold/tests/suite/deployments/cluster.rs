@@ -141,35 +141,43 @@ async fn mutexes_span_shards_and_never_deadlock() {
     eventually("all are free", || cluster.nodes.iter().all(|node| leftovers(node, "").is_empty()));
 }
 
+fn has_shard_channels(node: &Server) -> bool {
+    node.try_query::<()>(&["PUBSUB", "SHARDCHANNELS"]).is_ok()
+}
+
+/// How many of the job's channels have a listener, of the kind that scripts publish on.
+fn job_channels(node: &Server) -> usize {
+    let kind = if has_shard_channels(node) { "SHARDCHANNELS" } else { "CHANNELS" };
+    node.query::<Vec<String>>(&["PUBSUB", kind, "*job*"]).len()
+}
+
 #[tokio::test]
 async fn a_waiter_listens_in_the_locks_own_shard_and_only_while_it_waits() {
     let cluster = bare_cluster();
     let owner = cluster.owner(JOB);
-    let has_shard_channels = owner.try_query::<()>(&["PUBSUB", "SHARDCHANNELS"]).is_ok();
-    let kind = if has_shard_channels { "SHARDCHANNELS" } else { "CHANNELS" };
-    let channels = || owner.query::<Vec<String>>(&["PUBSUB", kind, "*job*"]).len();
 
     let holder = client_of(owner, "").await.mutex(JOB).lock().await.unwrap();
     let client = client_of(&cluster.nodes[1], "").await;
     let waiter = start(client.mutex(JOB).lock());
-    eventually_async("it listens", async || longest_queue(owner, "") == 1 && channels() == 2).await;
+    eventually_async("it listens", async || {
+        longest_queue(owner, "") == 1 && job_channels(owner) == 2
+    })
+    .await;
     holder.release().await.unwrap();
     waiter.outcome().await.unwrap().release().await.unwrap();
-    eventually("it stops listening", || channels() == 0);
-    assert_eq!(owner.info("cmdstat_publish").is_none(), has_shard_channels);
+    eventually("it stops listening", || job_channels(owner) == 0);
+    assert_eq!(owner.info("cmdstat_publish").is_none(), has_shard_channels(owner));
 }
 
 #[tokio::test]
 async fn a_lazy_client_that_begins_by_listening_ends_up_on_the_channels_that_scripts_use() {
     let cluster = bare_cluster();
     let owner = cluster.owner(JOB);
-    let has_shard_channels = owner.try_query::<()>(&["PUBSUB", "SHARDCHANNELS"]).is_ok();
-    let kind = if has_shard_channels { "SHARDCHANNELS" } else { "CHANNELS" };
 
     let client = Client::connect_lazy(Cluster::url(&cluster)).unwrap();
     let mut changes = client.election(JOB).changes();
     changes.changed().await.unwrap();
-    eventually("it listens", || owner.query::<Vec<String>>(&["PUBSUB", kind, "*job*"]).len() == 2);
+    eventually("it listens", || job_channels(owner) == 2);
 }
 
 /// A node that has just started refuses everything for 2 s, also to holders that would check.
