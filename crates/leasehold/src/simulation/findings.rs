@@ -236,3 +236,17 @@ fn a_pause_of_the_application_alone_explains_the_loss_of_a_handle() {
         world.finish();
     }
 }
+
+#[test]
+fn a_bar_does_not_keep_a_side_key_for_the_lease_of_a_reader_that_has_left() {
+    let (mut world, a, b) = two_processes(Plan::default());
+    hold(&mut world, a, "a", ms(100));
+    world.run_for(ms(1) / 2);
+    // The request's fate is unknown, so its release leaves a bar.
+    world.inflict(Fault::Reset { process: a });
+    world.run_for(ms(200));
+    world.spawn(b, async |b| {
+        drop(b.client.rwlock("a").read().lease(ms(3_600_000)).await.unwrap());
+    });
+    world.finish();
+}

@@ -51,6 +51,7 @@ local function remove_hold(lock, id, value)
     if lock.mode ~= 'write' then
       -- Holds that ended with an earlier key may have left their deadlines too.
       redis.pcall('ZREMRANGEBYSCORE', lock.side, 0, HOLDS_TO)
+      pcall(keep_at_most, lock.side, 0)
     end
     redis.call('DEL', lock.name)
     forget_in_ledger(lock.name, id)
